@@ -1,0 +1,234 @@
+package device
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tadpole/tadpole/memory"
+	"github.com/tadpole/tadpole/shape"
+)
+
+// Config is what a [Router] is made from.
+type Config struct {
+	Host            Device // the CPU, which supports every op
+	HostWorkers     int    // its threads, for the prior on its speed
+	Drivers         []Driver
+	MaxDeviceMemory int            // the cap on each accelerator, in bytes; 0 for all that it has
+	Explain         func(Decision) // if not nil, told where each op ran
+}
+
+// A Decision says where work ran, or should run, and why.
+type Decision struct {
+	Op     string
+	Device string
+	Reason string
+}
+
+// String puts the decision in one line.
+func (d Decision) String() string { return fmt.Sprintf("%s on %s: %s", d.Op, d.Device, d.Reason) }
+
+// A Router picks a device for each op, brings the operands there and runs it. It is safe for
+// concurrent use.
+type Router struct {
+	config   Config
+	families []*family // fastest first
+
+	mu      sync.Mutex // orders starting a device against Close
+	started atomic.Pointer[[]*unit]
+	closed  atomic.Bool
+}
+
+// NewRouter returns a router. It touches no driver until work calls for it.
+func NewRouter(config Config) *Router {
+	r := &Router{config: config}
+	for _, driver := range config.Drivers {
+		r.families = append(r.families, &family{driver: driver})
+	}
+	slices.SortStableFunc(r.families, func(a, b *family) int {
+		return cmp.Compare(b.driver.Prior().Memory, a.driver.Prior().Memory)
+	})
+	return r
+}
+
+// Run runs an op that has something to write. It returns when the op has finished, unless all its
+// operands are resident on the device that runs it. It may change op.
+func (r *Router) Run(op *Op, target Target) error {
+	if r.closed.Load() {
+		return memory.ErrClosed
+	}
+	var held [shape.MaxOperands]*memory.Buffer
+	defer func() {
+		for i, buffer := range held {
+			if buffer != nil {
+				buffer.Drop(op.Writes(i))
+			}
+		}
+	}()
+	onHost := true
+	for i := range op.Args {
+		arg := &op.Args[i]
+		if !arg.IsTensor() {
+			continue
+		}
+		var err error
+		if arg.Place, err = arg.Buffer.Hold(); err != nil {
+			return err
+		}
+		if arg.Home != nil {
+			held[i], onHost = arg.Buffer, false
+			if r.unitOf(arg.Home) == nil {
+				return fmt.Errorf("%w: an operand is resident on another engine's %s", ErrUnsupported, arg.Home.Name())
+			}
+		}
+	}
+
+	u, why, err := r.choose(op, target)
+	if err != nil {
+		return err
+	}
+	if u != nil && onHost && !target.named {
+		u, why, err = r.tryOn(u, op, why)
+	} else {
+		err = r.runOn(u, op)
+	}
+	if err == nil && r.config.Explain != nil {
+		r.config.Explain(Decision{Op: op.Name, Device: Target{true, u}.String(), Reason: why.String()})
+	}
+	return err
+}
+
+// tryOn runs an op on host data on u, and on the CPU if u fails and the inputs are still whole.
+func (r *Router) tryOn(u *unit, op *Op, why reason) (*unit, reason, error) {
+	attempt := NewOp(op.Kind, op.Name)
+	defer attempt.Recycle()
+	attempt.Set(op)
+	err := r.runOn(u, attempt)
+	if !errors.Is(err, memory.ErrOutOfMemory) && !errors.Is(err, memory.ErrLost) {
+		return u, why, err
+	}
+	if errors.As(err, new(partialError)) {
+		for i := range op.Args {
+			if op.Args[i].IsTensor() && !op.Writes(i) && op.Alias(i) != Apart {
+				return u, why, fmt.Errorf("the input was partly overwritten: %w", err)
+			}
+		}
+	}
+	return nil, reason{text: "fell back", cause: err}, r.runOn(nil, op)
+}
+
+// runOn runs op on u, or on the CPU if u is nil. An operand that the device cannot use where it is
+// goes through a copy: an input that an output would overwrite, or a tensor on another accelerator.
+func (r *Router) runOn(u *unit, op *Op) error {
+	for i := range op.Args {
+		arg := &op.Args[i]
+		if !arg.IsTensor() {
+			continue
+		}
+		switch {
+		case arg.Home != nil && (u == nil || arg.Home != u.memory):
+			return r.viaCopy(u, op, i, nil)
+		case op.Writes(i):
+			// Pieces of a reduction over host data are merged on the host.
+			if op.Kind == Summarize && arg.Home != nil && op.Args[X].Home == nil {
+				return r.viaCopy(u, op, i, nil)
+			}
+		case op.Loop.Len() > 0 && !inPlaceOK(u, arg, op.Alias(i)):
+			return r.viaCopy(u, op, i, arg.Home)
+		}
+	}
+	if u == nil {
+		return r.config.Host.Run(op)
+	}
+	for i := range op.Args {
+		if op.Args[i].IsTensor() && op.Args[i].Home == nil {
+			return r.offload(u, op)
+		}
+	}
+	return u.memory.Do(func() error { return u.device.Run(op) })
+}
+
+func inPlaceOK(u *unit, input *Operand, alias Alias) bool {
+	if u == nil {
+		return alias != Tangled
+	}
+	return alias == Apart || alias == Same && input.Home == nil // each chunk is read before it is written
+}
+
+// viaCopy runs op on u with operand i replaced by a gapless temporary in home (nil for the host).
+func (r *Router) viaCopy(u *unit, op *Op, i int, home *memory.Manager) error {
+	place, size := memory.Place{Home: home}, op.Bytes(i)
+	if home != nil {
+		var err error
+		if place.Block, err = home.Alloc(size); err != nil {
+			return err
+		}
+		defer home.Free(place.Block)
+	} else {
+		buffer, err := memory.Scratch(size)
+		if err != nil {
+			return err
+		}
+		defer memory.Recycle(buffer)
+		if place, err = buffer.Hold(); err != nil {
+			return err
+		}
+	}
+	mover := r.unitOf(op.Args[i].Home)
+	move := op.pack(i, place, 0)
+	defer move.Recycle()
+	switch {
+	case size == 0 || op.Loop.Len() == 0 && !op.Writes(i):
+		return r.runOn(u, op)
+	case op.Writes(i):
+		if err := r.runOn(u, op); err != nil {
+			return err
+		}
+		return r.runOn(mover, move)
+	default:
+		if err := r.runOn(mover, move); err != nil {
+			return err
+		}
+		return r.runOn(u, op)
+	}
+}
+
+// Err returns [memory.ErrClosed] once the router is closed, and nil before.
+func (r *Router) Err() error {
+	if r.closed.Load() {
+		return memory.ErrClosed
+	}
+	return nil
+}
+
+// Sync waits for all queued work, and returns the first failure of a device that holds tensors.
+func (r *Router) Sync() error {
+	err := r.Err()
+	for _, u := range r.startedUnits() {
+		known := u.memory.Err() != nil
+		if syncErr := u.memory.Sync(memory.Main); !known || u.memory.Stats().InUse > 0 {
+			err = cmp.Or(err, syncErr)
+		}
+	}
+	return err
+}
+
+// Close frees all device memory and stops the devices.
+func (r *Router) Close() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed.Swap(true) {
+		return nil
+	}
+	var first error
+	for _, u := range r.startedUnits() {
+		freed, stopped := u.memory.Close(), u.device.Close()
+		if u.memory.Err() == nil {
+			first = cmp.Or(first, freed, stopped)
+		}
+	}
+	return cmp.Or(first, r.config.Host.Close())
+}

@@ -1,0 +1,160 @@
+package memory
+
+import (
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// A Buffer is the storage that the views of a tensor share. It is either on the host or resident
+// on one device. Its methods are safe for concurrent use.
+type Buffer struct {
+	size  int
+	state atomic.Uint32
+	// host is the storage of a host buffer. For a resident one it is a read-only copy, or nil.
+	host []byte
+
+	mu      sync.Mutex // guards the rest, and host while the buffer is resident
+	home    *Manager
+	block   Block
+	holders int   // calls that are using the block
+	spoiled error // why the block's contents cannot be trusted
+	cleanup runtime.Cleanup
+}
+
+const (
+	onHost = iota
+	resident
+	released
+)
+
+// A Place says where a buffer's bytes are for the length of one call.
+type Place struct {
+	Host  []byte   // the bytes, if Home is nil
+	Home  *Manager // the device that holds Block
+	Block Block
+}
+
+// Wrap returns a host buffer over data, without copying it.
+func Wrap(data []byte) *Buffer { return &Buffer{size: len(data), host: data} }
+
+// Size returns the buffer's length in bytes.
+func (b *Buffer) Size() int { return b.size }
+
+// Home returns the manager of the device that the buffer is resident on, or nil.
+func (b *Buffer) Home() *Manager {
+	if b.state.Load() != resident {
+		return nil
+	}
+	return b.home
+}
+
+// Hold returns where the bytes are. If that is on a device, they stay there until [Buffer.Drop].
+func (b *Buffer) Hold() (Place, error) {
+	if b.state.Load() == onHost {
+		return Place{Host: b.host}, nil
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch b.state.Load() {
+	case onHost:
+		return Place{Host: b.host}, nil
+	case released:
+		return Place{}, ErrReleased
+	}
+	if b.spoiled != nil {
+		return Place{}, b.spoiled
+	}
+	b.holders++
+	return Place{Home: b.home, Block: b.block}, nil
+}
+
+// Drop ends a Hold that returned a place on a device. If the call may have written to the block,
+// the copy on the host is forgotten.
+func (b *Buffer) Drop(written bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.holders--
+	if written && b.state.Load() == resident {
+		b.host = nil
+	}
+	b.freeIfUnused()
+}
+
+// Spoil marks a resident buffer as partly written, so that every later use fails.
+func (b *Buffer) Spoil(cause error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.spoiled = fmt.Errorf("an earlier call left this tensor partly written: %w", cause)
+}
+
+// Read returns the bytes for reading only. A resident buffer stays resident, and keeps the
+// downloaded copy until it is next written.
+func (b *Buffer) Read() ([]byte, error) { return b.fetch(false) }
+
+// Expose returns the bytes for the caller to keep. They can change unseen from then on, so a
+// resident buffer moves to the host for good.
+func (b *Buffer) Expose() ([]byte, error) { return b.fetch(true) }
+
+func (b *Buffer) fetch(move bool) ([]byte, error) {
+	if b.state.Load() == onHost {
+		return b.host, nil
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch b.state.Load() {
+	case onHost:
+		return b.host, nil
+	case released:
+		return nil, ErrReleased
+	}
+	if b.spoiled != nil {
+		return nil, b.spoiled
+	}
+	if b.host == nil {
+		data, err := AllocHost(b.size)
+		if err != nil {
+			return nil, err
+		}
+		if err := b.home.read(data, b.block); err != nil {
+			return nil, err
+		}
+		b.host = data
+	}
+	if move {
+		b.state.Store(onHost)
+		b.freeIfUnused()
+	}
+	return b.host, nil
+}
+
+// Release ends the buffer's life. Its device memory is freed once no call is using it.
+func (b *Buffer) Release() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.state.Swap(released) == resident {
+		b.host = nil
+	}
+	b.freeIfUnused()
+}
+
+func (b *Buffer) freeIfUnused() {
+	if b.holders == 0 && b.block.Size > 0 && b.state.Load() != resident {
+		b.cleanup.Stop()
+		b.home.Free(b.block)
+		b.block = Block{}
+	}
+}
+
+// NewBuffer returns a resident buffer with any contents.
+func (m *Manager) NewBuffer(size int) (*Buffer, error) {
+	block, err := m.Alloc(size)
+	if err != nil {
+		return nil, err
+	}
+	b := &Buffer{size: size, home: m, block: block}
+	b.state.Store(resident)
+	b.cleanup = runtime.AddCleanup(b, m.collect, block)
+	return b, nil
+}
