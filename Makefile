@@ -1,0 +1,24 @@
+GO ?= go
+BIN ?= bin/tadpole
+
+.PHONY: build test demo generate lint
+.DEFAULT_GOAL := build
+
+# Each part adds its own targets, and may add to BUILD_TAGS and GENERATE or export cgo flags.
+include $(wildcard kernels/*/*.mk bench/*.mk beam/*.mk)
+
+build:
+	$(GO) build -tags '$(TAGS) $(BUILD_TAGS)' -o '$(BIN)' ./cmd/tadpole
+
+test:
+	$(GO) test ./...
+
+demo:
+	CGO_ENABLED=0 $(GO) build -o bin/demo/tadpole ./cmd/tadpole
+	sh examples/digits/demo.sh bin/demo/tadpole bin/demo
+
+generate: $(GENERATE)
+
+lint: $(LINT)
+	$(GO) vet ./...
+	golangci-lint run ./...

@@ -1,0 +1,177 @@
+package tadpole
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+
+	"github.com/tadpole/tadpole/device"
+	"github.com/tadpole/tadpole/kernels/cpu"
+	"github.com/tadpole/tadpole/memory"
+)
+
+type (
+	// DeviceInfo describes a device, or says why it is unavailable.
+	DeviceInfo = device.Info
+	// A Decision says where an operation ran and why.
+	Decision = device.Decision
+	// MemoryStats counts the bytes that one GPU holds and has moved.
+	MemoryStats = memory.Stats
+	// Work sizes up a chain of operations for [Engine.Choose].
+	Work = device.Work
+)
+
+// An Engine runs operations. It is safe for concurrent use, as long as no call writes to elements
+// that another is using.
+type Engine struct {
+	router *device.Router
+	target device.Target
+}
+
+// Open returns an engine. With no options it runs on the CPU, with all cores.
+func Open(options ...Option) (*Engine, error) {
+	var c config
+	for _, option := range options {
+		if option != nil {
+			option(&c)
+		}
+	}
+	if c.workers < 0 {
+		return nil, fmt.Errorf("%w: %d workers", ErrValue, c.workers)
+	}
+	if c.router.MaxDeviceMemory < 0 {
+		return nil, fmt.Errorf("%w: a device memory cap of %d bytes", ErrValue, c.router.MaxDeviceMemory)
+	}
+	source := "instruction set"
+	if c.instructionSet == "" {
+		source, c.instructionSet = "TADPOLE_CPU", os.Getenv("TADPOLE_CPU")
+	}
+	host, err := cpu.New(c.instructionSet, c.workers)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w: %w", source, ErrValue, err)
+	}
+	c.router.Host, c.router.HostWorkers = host, host.Workers()
+	auto := &Engine{router: device.NewRouter(c.router)}
+	return auto.On(cmp.Or(c.device, os.Getenv("TADPOLE_DEVICE"), "auto"))
+}
+
+// On returns an engine that shares everything with e but runs on the named device (see
+// [WithDevice]). Closing either closes both.
+func (e *Engine) On(name string) (*Engine, error) {
+	if err := e.check(); err != nil {
+		return nil, err
+	}
+	target, err := e.router.Target(name)
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{e.router, target}, nil
+}
+
+var errNoEngine = fmt.Errorf("%w: the engine did not come from Open", ErrValue)
+
+func (e *Engine) opened() bool { return e != nil && e.router != nil }
+
+func (e *Engine) check() error {
+	if !e.opened() {
+		return errNoEngine
+	}
+	return e.router.Err()
+}
+
+// Device returns where the engine runs operations: "auto", "cpu" or a name such as "cuda:0".
+func (e *Engine) Device() string {
+	if !e.opened() {
+		return ""
+	}
+	return e.target.String()
+}
+
+// Devices lists the CPU and each driver's devices. A driver that finds none has one entry, which
+// says why.
+func (e *Engine) Devices() []DeviceInfo {
+	if !e.opened() {
+		return nil
+	}
+	return e.router.Devices()
+}
+
+// Choose prices a whole chain of operations on host data, and says where it should run. One
+// operation rarely repays the trip to a GPU, but several that keep their data there may.
+func (e *Engine) Choose(work Work) (Decision, error) {
+	if err := e.check(); err != nil {
+		return Decision{}, err
+	}
+	return e.router.Choose(work, e.target), nil
+}
+
+// To returns a row-major copy of x on the named device. "auto" means a GPU if there is one, and the
+// host if not, so the same program runs on both. Call [Tensor.Release] on the copy, and on what is
+// computed from it.
+func (e *Engine) To(x *Tensor, name string) (*Tensor, error) {
+	if err := x.check("x"); err != nil {
+		return nil, within("to", err)
+	}
+	dst, err := e.Alloc(name, x.dtype, x.layout.Dims...)
+	if err != nil {
+		return nil, within("to", err)
+	}
+	auto := Engine{router: e.router} // a plain copy runs where its resident side is
+	if _, err := auto.copy("to", dst, x, x.dtype, 0); err != nil {
+		dst.Release()
+		return nil, within("to", err)
+	}
+	return dst, nil
+}
+
+// Alloc returns a row-major tensor on the named device, as for [Engine.To], to use as a destination.
+// Its elements are unspecified until then.
+func (e *Engine) Alloc(name string, dtype DType, dims ...int) (*Tensor, error) {
+	on, err := e.On(name)
+	if err != nil {
+		return nil, err
+	}
+	return allocate(e.router.Home(on.target), dtype, dims)
+}
+
+// Sync waits for all queued work, and returns its error.
+func (e *Engine) Sync() error {
+	if err := e.check(); err != nil {
+		return err
+	}
+	return e.router.Sync()
+}
+
+// Memory returns the counters of each GPU that the engine has started.
+func (e *Engine) Memory() []MemoryStats {
+	var stats []MemoryStats
+	for _, m := range e.managers() {
+		stats = append(stats, m.Stats())
+	}
+	return stats
+}
+
+// Leaks describes each resident tensor that has not been released, with the line that made it. A
+// test can check that it is empty before Close.
+func (e *Engine) Leaks() []string {
+	var leaks []string
+	for _, m := range e.managers() {
+		leaks = append(leaks, m.Leaks()...)
+	}
+	return leaks
+}
+
+func (e *Engine) managers() []*memory.Manager {
+	if !e.opened() {
+		return nil
+	}
+	return e.router.Managers()
+}
+
+// Close waits for queued work and frees all device memory. Host tensors stay valid.
+func (e *Engine) Close() error {
+	if !e.opened() {
+		return nil
+	}
+	return e.router.Close()
+}

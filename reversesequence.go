@@ -1,0 +1,99 @@
+package tadpole
+
+import (
+	"fmt"
+
+	"github.com/tadpole/tadpole/device"
+	"github.com/tadpole/tadpole/internal/number"
+	"github.com/tadpole/tadpole/shape"
+)
+
+// SequenceOptions are the options of [Engine.ReverseSequence].
+type SequenceOptions struct {
+	SeqAxis   Axis // the axis of the steps; 1 by default
+	BatchAxis Axis // the axis of the entries; 0 by default
+}
+
+// ReverseSequence reverses the first lengths[b] steps of each entry b of a padded batch, and copies
+// the rest. The lengths are a vector of any integer dtype, each from 0 to the number of steps. An x
+// of rank 1 is one sequence: it takes one length, and the axes are ignored.
+//
+// The lengths are checked before anything is written, so resident ones are downloaded the first
+// time that they are used.
+func (e *Engine) ReverseSequence(dst, x, lengths *Tensor, opts SequenceOptions) (_ *Tensor, err error) {
+	const name = "reverse-sequence"
+	defer func() { err = within(name, err) }()
+	if err := x.check("x"); err != nil {
+		return nil, err
+	}
+	seq, batch, err := opts.resolve(x.Rank())
+	if err != nil {
+		return nil, err
+	}
+	entries := 1
+	if x.Rank() > 1 {
+		entries = x.layout.Dims[batch]
+	}
+	if err := checkLengths(lengths, entries, x.layout.Dims[seq]); err != nil {
+		return nil, err
+	}
+	out, err := e.destination(dst, x.dtype, x.layout.Dims, x, lengths)
+	if err != nil {
+		return nil, err
+	}
+
+	op := device.NewOp(device.ReverseSequence, name)
+	defer op.Recycle()
+	op.Loop.Reset(x.layout.Dims)
+	bind(op, device.Out, out.Tensor)
+	bind(op, device.X, x)
+	bindAt(op, device.Y, lengths, batch)
+	takeCore(op, seq, device.Out, device.X)
+	return e.run(op, out)
+}
+
+func (o SequenceOptions) resolve(rank int) (seq, batch int, err error) {
+	switch rank {
+	case 0:
+		return 0, 0, fmt.Errorf("%w: x has rank 0, so it has no steps to reverse", ErrShape)
+	case 1:
+		return 0, 0, nil
+	}
+	if seq, err = shape.ResolveAxis(o.SeqAxis.Or(1), rank); err != nil {
+		return 0, 0, within("seq-axis", err)
+	}
+	if batch, err = shape.ResolveAxis(o.BatchAxis.Or(0), rank); err != nil {
+		return 0, 0, within("batch-axis", err)
+	}
+	if seq == batch {
+		return 0, 0, fmt.Errorf("%w: seq-axis and batch-axis are both %d", ErrAxis, seq)
+	}
+	return seq, batch, nil
+}
+
+func checkLengths(lengths *Tensor, entries, steps int) error {
+	switch err := lengths.check("lengths"); {
+	case err != nil:
+		return err
+	case !lengths.dtype.IsInteger():
+		return fmt.Errorf("%w: lengths are %v, and must be integers", ErrDType, lengths.dtype)
+	case lengths.Rank() > 1 || lengths.Len() != entries:
+		return fmt.Errorf("%w: lengths are %v, and must be [%d]: one for each entry", ErrShape, lengths.layout.Dims, entries)
+	}
+	data, err := lengths.buffer.Read()
+	if err != nil {
+		return within("lengths", err)
+	}
+	// Read as unsigned, a negative length is past the dtype's highest value.
+	_, highest := number.Limits(lengths.dtype)
+	limit, stride := min(uint64(steps), highest.Bits), 0
+	if lengths.Rank() == 1 {
+		stride = lengths.layout.Strides[0]
+	}
+	for i := range entries {
+		if n := number.Load(lengths.dtype, data, lengths.layout.Offset+i*stride); n.Bits > limit {
+			return fmt.Errorf("%w: lengths[%d] is %v, and must be from 0 to %d", ErrValue, i, n, steps)
+		}
+	}
+	return nil
+}
