@@ -1,0 +1,11 @@
+// Package tensorio reads and writes tensors in files. A file's extension gives its format, and
+// FILE:NAME picks one array from a file that holds several.
+//
+//	x, err := tensorio.Load("embeddings.npy", tensorio.Options{})
+//	err = tensorio.Save("codes.npy", codes, tensorio.Options{})
+//
+// A [Reader] and a [Writer] move one [Region] at a time, so a file may be larger than memory. An
+// output file appears whole or not at all, and may replace one that is being read.
+//
+// The package imports tadpole, shape and memory.
+package tensorio

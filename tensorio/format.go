@@ -1,0 +1,92 @@
+package tensorio
+
+import (
+	"fmt"
+	"io"
+	"strings"
+)
+
+// A format is one kind of file.
+type format struct {
+	extension string
+	named     bool // FILE:NAME picks an array or a column
+	several   bool // a file that we write may hold several arrays
+	// open finds an array in a file. It is nil if the format cannot be read.
+	open func(in input) (stored, error)
+	// write writes a file from start to end. It is nil if the format cannot be written.
+	write func(w io.Writer, arrays []body, opts Options) error
+	// prefix is set if a file of one array is these bytes and then the elements, so that regions
+	// can go straight to their places.
+	prefix func(h Header) ([]byte, error)
+}
+
+var formats = []format{
+	{extension: ".npy", open: openNPY, write: writeNPY, prefix: npyPrefix},
+	{extension: ".npz", named: true, several: true, write: writeNPZ},
+}
+
+// An input is a file to open.
+type input struct {
+	data io.ReaderAt
+	size int64
+	pick string // the NAME of FILE:NAME, or ""
+	opts Options
+}
+
+// A stored array has its elements side by side in data, from offset on. A format that keeps them
+// otherwise supplies a reader that decodes them, or copies them to a [scratchFile].
+type stored struct {
+	Header
+	data    io.ReaderAt // read from many goroutines; mapped if it is an *os.File
+	offset  int64
+	swapped bool      // the byte order is not the machine's
+	closer  io.Closer // if not nil, closed with the Reader
+}
+
+// A body is an array to write: its elements come in row-major order and the machine's byte order.
+type body struct {
+	Header
+	elements io.Reader
+}
+
+// SplitName splits FILE:NAME at the first colon that follows a known extension. The name is empty if
+// there is none.
+func SplitName(spec string) (path, name string) {
+	for i, c := range spec {
+		if c == ':' && findFormat(spec[:i]) != nil {
+			return spec[:i], spec[i+1:]
+		}
+	}
+	return spec, ""
+}
+
+func findFormat(path string) *format {
+	for i := range formats {
+		if strings.HasSuffix(strings.ToLower(path), formats[i].extension) {
+			return &formats[i]
+		}
+	}
+	return nil
+}
+
+func (f *format) can(verb string) bool {
+	return verb == "read" && f.open != nil || verb == "write" && f.write != nil
+}
+
+// formatFor returns the format to "read" or "write" path in.
+func formatFor(verb, path, name string) (*format, error) {
+	f := findFormat(path)
+	if f == nil || !f.can(verb) {
+		var known []string
+		for i := range formats {
+			if formats[i].can(verb) {
+				known = append(known, formats[i].extension)
+			}
+		}
+		return nil, fmt.Errorf("cannot %s this kind of file: its name must end in one of %s", verb, strings.Join(known, ", "))
+	}
+	if name != "" && !f.named {
+		return nil, fmt.Errorf("a %s file holds one array with no name: leave out %q", f.extension, ":"+name)
+	}
+	return f, nil
+}
