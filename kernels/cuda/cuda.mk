@@ -1,0 +1,56 @@
+# The CUDA device: the choice of binding, the stand-in driver, and the kit for a GPU host.
+
+CUDA := kernels/cuda
+
+# CUDA_HOME, if it is set, is the only place where cuda.h is looked for.
+CUDA_ROOTS := $(or $(CUDA_HOME),/usr/local/cuda /opt/cuda /usr)
+CUDA_HEADER := $(firstword $(wildcard $(foreach root,$(CUDA_ROOTS),$(root)/include/cuda.h $(root)/targets/*/include/cuda.h)))
+
+ifeq ($(origin TAGS),undefined)
+ifneq ($(CUDA_HEADER),)
+ifeq ($(shell $(GO) env GOOS CGO_ENABLED),linux 1)
+TAGS := cu
+endif
+endif
+endif
+
+# The trampolines' folders come first: their cuda.h fits CUDA 13 to cu, and their libcuda is empty.
+TRAMPOLINE := $(CURDIR)/$(CUDA)/internal/trampoline
+CU_CFLAGS := '-I$(TRAMPOLINE)/include' '-I$(abspath $(dir $(CUDA_HEADER)))'
+CU_LDFLAGS := '-L$(TRAMPOLINE)'
+NEED_CUDA_HEADER = $(if $(CUDA_HEADER),,$(error the cu binding needs cuda.h, which is not under $(CUDA_ROOTS); set CUDA_HOME))
+
+comma := ,
+ifneq ($(filter cu,$(subst $(comma), ,$(TAGS))),)
+$(NEED_CUDA_HEADER)
+export CGO_CPPFLAGS := $(CU_CFLAGS) $(CGO_CPPFLAGS)
+export CGO_LDFLAGS := $(CU_LDFLAGS) $(CGO_LDFLAGS)
+endif
+
+.PHONY: standin test-standin gpu-kit cu-env
+
+# cu-env prints the settings that `go build -tags cu` needs, for a shell's eval.
+cu-env:
+	@$(NEED_CUDA_HEADER)echo "export CGO_CPPFLAGS=\"$(CU_CFLAGS)\" CGO_LDFLAGS=\"$(CU_LDFLAGS)\""
+
+STANDIN ?= bin/standin
+STANDIN_FLAGS := -std=c++17 -fPIC -fvisibility=hidden -MMD
+STANDIN_OBJECTS := $(patsubst $(CUDA)/%,$(STANDIN)/%.o,$(wildcard $(CUDA)/*.cu $(CUDA)/internal/standin/*.cc))
+
+standin: $(STANDIN)/libcuda.so.1
+
+$(STANDIN)/libcuda.so.1: $(STANDIN_OBJECTS)
+	$(CXX) -shared -Wl,-soname,libcuda.so.1 -Wl,-z,defs -o $@ $^ $(STANDIN_LINK_FLAGS)
+
+$(STANDIN)/%.cu.o: $(CUDA)/%.cu
+	@mkdir -p $(@D)
+	$(CXX) $(STANDIN_FLAGS) $(STANDIN_KERNEL_FLAGS) -include $(CUDA)/internal/standin/shim.h -x c++ -c -o $@ $<
+
+$(STANDIN)/%.cc.o: $(CUDA)/%.cc
+	@mkdir -p $(@D)
+	$(CXX) $(STANDIN_FLAGS) -O1 -Wall -Wextra -c -o $@ $<
+
+-include $(STANDIN_OBJECTS:.o=.d)
+
+test-standin: standin
+	LD_LIBRARY_PATH='$(abspath $(STANDIN))' $(GO) test -count=1 -tags '$(TAGS)' ./$(CUDA)/...
