@@ -183,6 +183,9 @@ func Order(a, b Number) (order int, ordered bool) {
 // It reports false if there is none, or if n is NaN.
 func (n Number) Toward(to shape.DType, direction int) (Number, bool) {
 	near := n.Cast(to)
+	if to == shape.Bool { // a cast makes a negative number true
+		near.Bits = min(n.Cast(shape.Uint8).Bits, 1)
+	}
 	order, ordered := Order(near, n)
 	if !ordered || order != -direction {
 		return near, ordered
