@@ -1,0 +1,166 @@
+// Package cuda is the device for NVIDIA GPUs. Pass [Driver] to tadpole.WithDriver:
+//
+//	eng, err := tadpole.Open(tadpole.WithDriver(cuda.Driver()))
+//
+// Building needs no CUDA toolkit, since the kernels are embedded as PTX, and the program starts on a
+// machine with no GPU. Running on one needs Linux, driver 535 or later, and compute capability 7.0
+// or later. Builds tagged cu call the driver through gorgonia.org/cu; others load it with purego.
+//
+// The package owns the kernels, their launch geometry and the driver's bindings. It imports device,
+// memory and shape.
+package cuda
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tadpole/tadpole/device"
+	"github.com/tadpole/tadpole/kernels/cuda/internal/libcuda"
+	"github.com/tadpole/tadpole/memory"
+)
+
+// What the embedded PTX needs: ISA 8.2, which came with CUDA 12.2, and compute_70.
+const (
+	minVersion    = 12020
+	minCapability = 7
+)
+
+// Driver returns the driver of the devices "cuda:0", "cuda:1" and so on. It loads nothing until an
+// engine lists its devices or has work for one.
+func Driver() device.Driver { return driver{} }
+
+type driver struct{}
+
+func (driver) Name() string { return "cuda" }
+
+// Prior describes a data-centre GPU on PCIe 4. The link includes the copy through pinned memory,
+// and the start includes compiling one module.
+func (driver) Prior() device.Rates {
+	return device.Rates{Startup: 500 * time.Millisecond, Launch: 15 * time.Microsecond, Link: 12e9, Memory: 1000e9}
+}
+
+func (driver) Discover() ([]device.Info, error) {
+	lib, err := load()
+	if err != nil {
+		return nil, err
+	}
+	count, r := lib.DeviceGetCount()
+	if r != libcuda.Success {
+		return nil, lib.check("cuDeviceGetCount", r)
+	}
+	if count == 0 {
+		return nil, errNoDevice
+	}
+	infos := make([]device.Info, count)
+	for i := range infos {
+		card, err := lib.describe(i)
+		if infos[i] = card.info; err != nil {
+			infos[i].Detail = err.Error()
+		}
+	}
+	return infos, nil
+}
+
+func (driver) Open(index int) (device.Accelerator, error) {
+	lib, err := load()
+	if err != nil {
+		return nil, err
+	}
+	card, err := lib.describe(index)
+	if err != nil {
+		return nil, err
+	}
+	d := &gpu{lib: lib, card: card}
+	if err := d.start(); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// A library is the driver, loaded and initialized.
+type library struct {
+	libcuda.API
+	version int // 1000 x major + 10 x minor
+}
+
+var errNoDevice = errors.New("the NVIDIA driver found no GPU (check nvidia-smi and CUDA_VISIBLE_DEVICES)")
+
+// load may be called again and again: the loader and the driver each do their work once.
+func load() (lib library, err error) {
+	if lib.API, err = libcuda.Load(); err != nil {
+		return lib, err
+	}
+	call, r := "cuDriverGetVersion", libcuda.Success
+	if lib.version, r = lib.DriverGetVersion(); r == libcuda.Success {
+		if lib.version < minVersion {
+			return lib, fmt.Errorf("the NVIDIA driver is too old: it supports CUDA %s, and %s (driver 535) is needed",
+				release(lib.version), release(minVersion))
+		}
+		call, r = "cuInit", lib.Init()
+	}
+	switch r {
+	case libcuda.NoDevice:
+		return lib, errNoDevice
+	case libcuda.StubLibrary:
+		return lib, fmt.Errorf("%s is the CUDA toolkit's stub, not a driver (take its folder off LD_LIBRARY_PATH)", libcuda.File)
+	case libcuda.DriverMismatch:
+		return lib, fmt.Errorf("%s does not match the NVIDIA kernel module (reboot after a driver update)", libcuda.File)
+	}
+	return lib, lib.check(call, r)
+}
+
+func release(version int) string { return fmt.Sprintf("%d.%d", version/1000, version%1000/10) }
+
+// check turns the result of the named call into an error.
+func (lib library) check(call string, r libcuda.Result) error {
+	switch r {
+	case libcuda.Success:
+		return nil
+	case libcuda.OutOfMemory:
+		return fmt.Errorf("%s: %w", call, memory.ErrOutOfMemory)
+	}
+	if name := lib.GetErrorName(r); name != "" {
+		return fmt.Errorf("%s: %s", call, name)
+	}
+	return fmt.Errorf("%s: CUDA error %d", call, r)
+}
+
+// A card is what the driver tells of a GPU without starting it.
+type card struct {
+	info            device.Info
+	handle          libcuda.Device
+	multiprocessors int
+}
+
+// describe asks about a GPU, and fails if the kernels cannot run on it.
+func (lib library) describe(index int) (c card, err error) {
+	c.info.Name = fmt.Sprintf("cuda:%d", index)
+	var r libcuda.Result
+	if c.handle, r = lib.DeviceGet(index); r != libcuda.Success {
+		return c, lib.check("cuDeviceGet", r)
+	}
+	model, r := lib.DeviceGetName(c.handle)
+	if r != libcuda.Success {
+		return c, lib.check("cuDeviceGetName", r)
+	}
+	if c.info.Memory, r = lib.DeviceTotalMem(c.handle); r != libcuda.Success {
+		return c, lib.check("cuDeviceTotalMem", r)
+	}
+	attribute := func(a libcuda.Attribute) (value int) {
+		if r == libcuda.Success {
+			value, r = lib.DeviceGetAttribute(c.handle, a)
+		}
+		return value
+	}
+	major, minor := attribute(libcuda.CapabilityMajor), attribute(libcuda.CapabilityMinor)
+	if c.multiprocessors = attribute(libcuda.Multiprocessors); r != libcuda.Success {
+		return c, lib.check("cuDeviceGetAttribute", r)
+	}
+	if major < minCapability {
+		return c, fmt.Errorf("%s is too old: its compute capability is %d.%d, and %d.0 is needed", model, major, minor, minCapability)
+	}
+	c.info.Available = true
+	c.info.Detail = fmt.Sprintf("%s, compute capability %d.%d, CUDA %s through %s", model, major, minor, release(lib.version), libcuda.Binding)
+	return c, nil
+}

@@ -1,0 +1,86 @@
+// Single elements whose dtype is known only at run time. Every thread takes the same branches.
+#pragma once
+#include "op.cuh"
+
+INLINE bool is_float(DType d) { return d >= FLOAT16; }
+INLINE bool is_signed(DType d) { return d >= INT8 && d <= INT64; }
+INLINE u32 integer_bits(DType d) { return 8 << (d - INT8) % 4; }
+
+// fetch reads N elements' bits. It does nothing with them, so the loads overlap.
+template <int N, class F>
+INLINE void fetch(u64 (&bits)[N], Type type, F address) {
+  if (type.size() == 4) {
+    UNROLL for (int k = 0; k < N; k++) bits[k] = load<u32>(address(k));
+  } else if (type.size() == 8) {
+    UNROLL for (int k = 0; k < N; k++) bits[k] = load<u64>(address(k));
+  } else if (type.size() == 1) {
+    UNROLL for (int k = 0; k < N; k++) bits[k] = load<u8>(address(k));
+  } else if (type.size() == 2) {
+    UNROLL for (int k = 0; k < N; k++) bits[k] = load<u16>(address(k));
+  } else {
+    UNROLL for (int k = 0; k < N; k++) bits[k] = address(k);
+  }
+}
+
+INLINE u64 fetch(Type type, u64 address) {
+  u64 bits[1];
+  fetch(bits, type, [&](int) { return address; });
+  return bits[0];
+}
+
+INLINE void put(Type type, u64 address, u64 bits) {
+  if (type.size() == 4) store<u32>(address, bits);
+  else if (type.size() == 8) store<u64>(address, bits);
+  else if (type.size() == 1) store<u8>(address, bits);
+  else store<u16>(address, bits);
+}
+
+INLINE float from_float16(u32 bits) { return __half2float(__ushort_as_half(u16(bits))); }
+INLINE float from_bfloat16(u32 bits) { return __uint_as_float(bits << 16); }
+
+// as_integer widens a bool or an integer. A uint64 keeps its bits.
+INLINE i64 as_integer(u64 bits, DType d) {
+  const u64 sign = is_signed(d) ? 1ull << (integer_bits(d) - 1) : 0;
+  return d == BOOL ? bits != 0 : (bits ^ sign) - sign;
+}
+
+// as_double returns the nearest float64.
+INLINE double as_double(u64 bits, DType d) {
+  if (d == FLOAT64) return __longlong_as_double(bits);
+  if (is_float(d)) return d == FLOAT32 ? __uint_as_float(bits) : d == FLOAT16 ? from_float16(bits) : from_bfloat16(bits);
+  return d == UINT64 ? double(bits) : double(as_integer(bits, d));
+}
+
+INLINE u32 to_float16(double x) { return __half_as_ushort(__double2half(x)); }
+
+// to_bfloat16 goes through a float32 that is rounded to odd, which makes two roundings act as one.
+INLINE u32 to_bfloat16(double x) {
+  const float near = float(x);
+  const u32 odd = (__float_as_uint(near) - (fabs(double(near)) > fabs(x))) | (near != x);
+  return x != x ? 0x7fc0 : (odd + 0x7fff + (odd >> 16 & 1)) >> 16;
+}
+
+// to_float rounds to a float dtype, ties to even, and returns the bits.
+INLINE u64 to_float(double x, DType d) {
+  if (d == FLOAT64) return __double_as_longlong(x);
+  if (d == FLOAT32) return __float_as_uint(float(x));
+  return d == FLOAT16 ? to_float16(x) : to_bfloat16(x);
+}
+
+// A Whole is a number truncated toward zero and saturated. That of NaN is 0.
+struct Whole {
+  bool negative;
+  u64 magnitude;
+
+  INLINE Whole(u64 bits, DType d) {
+    if (is_float(d)) {
+      const double x = as_double(bits, d);
+      negative = x < 0;
+      magnitude = x != x ? 0 : fabs(x) >= 0x1p64 ? ~0ull : u64(fabs(x));
+    } else {
+      const i64 n = as_integer(bits, d);
+      negative = is_signed(d) && n < 0;
+      magnitude = negative ? 0 - u64(n) : u64(n);
+    }
+  }
+};
