@@ -11,6 +11,9 @@ import (
 	"github.com/tadpole/tadpole/shape"
 )
 
+// ErrNoArray is the error for a FILE:NAME whose file has no array of that name.
+var ErrNoArray = errors.New("no such array")
+
 // A Header describes an array in a file.
 type Header struct {
 	Name    string // in a format that names its arrays

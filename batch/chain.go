@@ -1,0 +1,189 @@
+package batch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/shape"
+	"github.com/tadpole/tadpole/tensorio"
+)
+
+type (
+	region  = tensorio.Region
+	operand = tadpole.Operand
+)
+
+// A Chain is a tensor that has not been computed yet. Its methods are the operations of a
+// [tadpole.Engine]; each returns a longer chain and leaves the receiver as it is. An operand of one
+// may be a Scalar, a Tensor or another Chain.
+//
+// A bad argument gives a chain that holds the error, and running it returns that error.
+type Chain struct {
+	operand // always nil; it makes a Chain an operand
+
+	header tensorio.Header
+	label  string // the first file that it reads, for errors
+	err    error
+
+	shards []shard  // of a chain that only reads
+	inputs []*Chain // of any other
+	step
+}
+
+// A step computes regions of a chain from regions of its inputs.
+type step struct {
+	name string
+	// reach returns the region that is computed when want is asked for, which may be larger, and
+	// the region of each input that this takes.
+	reach func(want region) (made region, inputs []region)
+	// Either run fills dst with the region made, or view presents the input another way.
+	run    func(eng *tadpole.Engine, dst *tadpole.Tensor, in []*tadpole.Tensor, made region) (*tadpole.Tensor, error)
+	view   func(x *tadpole.Tensor) (*tadpole.Tensor, error)
+	onHost bool // run needs dst's bytes
+}
+
+// Header describes the result.
+func (c *Chain) Header() tensorio.Header {
+	if c.Err() != nil {
+		return tensorio.Header{}
+	}
+	return tensorio.Header{DType: c.header.DType, Shape: slices.Clone(c.header.Shape), Columns: slices.Clone(c.header.Columns)}
+}
+
+// Err returns the first error in building the chain.
+func (c *Chain) Err() error {
+	if c == nil || c.err == nil && c.header.DType == 0 {
+		return fmt.Errorf("%w: the chain has no source", tadpole.ErrValue)
+	}
+	return c.err
+}
+
+// extend returns the chain of one more operation. build checks the arguments and fills it in,
+// starting from c's own header.
+func (c *Chain) extend(name string, others []*Chain, build func(next *Chain) error) *Chain {
+	next := &Chain{inputs: append([]*Chain{c}, others...), step: step{name: name}}
+	for _, input := range next.inputs {
+		if next.err = input.Err(); next.err != nil {
+			return next
+		}
+		next.label = cmp.Or(next.label, input.label)
+	}
+	next.header = c.Header()
+	err := build(next)
+	if err == nil {
+		_, err = shape.Count(next.header.Shape)
+	}
+	if err != nil {
+		next.err = c.explain(fmt.Errorf("%s: %w", name, err))
+	}
+	return next
+}
+
+// explain puts the name of the chain's file before an error.
+func (c *Chain) explain(err error) error {
+	if err == nil || c.label == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", c.label, err)
+}
+
+func (c *Chain) rank() int { return len(c.header.Shape) }
+
+// chainsOf returns the operands that are tensors or chains, as chains.
+func chainsOf(operands ...operand) (chains []*Chain) {
+	for _, o := range operands {
+		switch o := o.(type) {
+		case *Chain:
+			chains = append(chains, o)
+		case *tadpole.Tensor:
+			chains = append(chains, From(o))
+		}
+	}
+	return chains
+}
+
+// chunkOf returns what stands for o in one call: o itself if it is a number, or the next of in.
+func chunkOf(o operand, in []*tadpole.Tensor) (chunk operand, rest []*tadpole.Tensor) {
+	switch o.(type) {
+	case *Chain, *tadpole.Tensor:
+		return in[0], in[1:]
+	}
+	return o, in
+}
+
+// broadcast gives c the shape that its inputs broadcast to. One of lower rank starts at axis first,
+// or lines up at the end if first is -1.
+func (c *Chain) broadcast(first int) error {
+	rank := 0
+	for _, input := range c.inputs {
+		rank = max(rank, input.rank())
+	}
+	dims, firsts := slices.Repeat([]int{1}, rank), make([]int, len(c.inputs))
+	for i, input := range c.inputs {
+		if firsts[i] = rank - input.rank(); first != -1 && firsts[i] > 0 {
+			firsts[i] = first
+		}
+		if !shape.Broadcast(dims, input.header.Shape, firsts[i]) {
+			return input.explain(fmt.Errorf("%w: %v does not broadcast with %v from axis %d", tadpole.ErrShape, input.header.Shape, dims, firsts[i]))
+		}
+	}
+	if !slices.Equal(dims, c.header.Shape) {
+		c.header.Shape, c.header.Columns = dims, nil
+	}
+	c.reach = func(want region) (region, []region) {
+		inputs := make([]region, len(c.inputs))
+		for i, input := range c.inputs {
+			inputs[i] = tensorio.Whole(input.header.Shape)
+			for axis, n := range input.header.Shape {
+				if n != 1 {
+					inputs[i].Start[axis], inputs[i].Shape[axis] = want.Start[firsts[i]+axis], want.Shape[firsts[i]+axis]
+				}
+			}
+		}
+		return want, inputs
+	}
+	return nil
+}
+
+// permute reorders the axes of c's result.
+func (c *Chain) permute(perm []int) error {
+	dims, err := shape.Permute(nil, c.header.Shape, perm)
+	if err != nil {
+		return fmt.Errorf("transpose: %w", err)
+	}
+	rank, reach := len(dims), c.reach
+	if c.header.Shape = dims; rank > 0 && (perm[rank-1]+rank)%rank != rank-1 {
+		c.header.Columns = nil
+	}
+	c.reach = func(want region) (region, []region) {
+		before := tensorio.Whole(dims)
+		for i, from := range perm {
+			from = (from + rank) % rank
+			before.Start[from], before.Shape[from] = want.Start[i], want.Shape[i]
+		}
+		_, inputs := reach(before)
+		return want, inputs
+	}
+	return nil
+}
+
+func sameRegion(want region) (region, []region) { return want, []region{want} }
+
+// along returns r with its extent on one axis replaced.
+func along(r region, axis, start, stop int) region {
+	r = region{Start: slices.Clone(r.Start), Shape: slices.Clone(r.Shape)}
+	r.Start[axis], r.Shape[axis] = start, stop-start
+	return r
+}
+
+// crop returns the view of a region of x, whose first element has the indices origin.
+func crop(x *tadpole.Tensor, origin []int, r region) (_ *tadpole.Tensor, err error) {
+	for axis, n := range x.Shape() {
+		if start := r.Start[axis] - origin[axis]; err == nil && (start != 0 || r.Shape[axis] != n) {
+			x, err = x.Slice(axis, start, start+r.Shape[axis])
+		}
+	}
+	return x, err
+}

@@ -1,0 +1,17 @@
+// Package batch runs operations over shards, and over data that is larger than memory.
+//
+// A [Chain] describes a tensor: where it comes from, and what is done to it. A [Runner] computes it
+// a chunk at a time, into a file or into statistics.
+//
+//	x, err := batch.Open(tensorio.Options{}, "part-0.npy", "part-1.npy")
+//	defer x.Close()
+//
+//	run := batch.Runner{Engine: eng}
+//	stats, err := run.Summarize(ctx, x, tadpole.SummaryOptions{Axes: []int{0}, Stats: tadpole.Mean})
+//	err = run.Save(ctx, "codes.npy", x.Bitpack(stats.Mean(), tadpole.BitpackOptions{}), tensorio.Options{})
+//
+// Each chunk goes through the whole chain while it is in cache, or on the GPU. Several chunks are
+// under way at once, so reading, computing and writing overlap.
+//
+// The package imports tadpole, tensorio, shape and memory.
+package batch

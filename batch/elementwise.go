@@ -1,0 +1,78 @@
+package batch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/tadpole/tadpole"
+)
+
+// Cast is [tadpole.Engine.Cast]. A dtype of 0 keeps the chain's own.
+func (c *Chain) Cast(dtype tadpole.DType) *Chain {
+	return c.extend("cast", nil, func(next *Chain) error {
+		next.header.DType, next.reach = cmp.Or(dtype, c.header.DType), sameRegion
+		next.run = func(eng *tadpole.Engine, dst *tadpole.Tensor, in []*tadpole.Tensor, _ region) (*tadpole.Tensor, error) {
+			return eng.Cast(dst, in[0], 0)
+		}
+		return nil
+	})
+}
+
+// Compare is [tadpole.Engine.Compare].
+func (c *Chain) Compare(predicate tadpole.Predicate, y tadpole.Operand, opts tadpole.CompareOptions) *Chain {
+	return c.extend("compare", chainsOf(y), func(next *Chain) error {
+		first := opts.Axis.Or(-1)
+		if first < -1 {
+			if first += max(c.rank(), next.inputs[len(next.inputs)-1].rank()); first < 0 {
+				return fmt.Errorf("%w: %d is out of range", tadpole.ErrAxis, opts.Axis.Or(-1))
+			}
+		}
+		next.header.DType = tadpole.Bool
+		next.run = func(eng *tadpole.Engine, dst *tadpole.Tensor, in []*tadpole.Tensor, _ region) (*tadpole.Tensor, error) {
+			y, _ := chunkOf(y, in[1:])
+			return eng.Compare(dst, in[0], predicate, y, opts)
+		}
+		return next.broadcast(first)
+	})
+}
+
+// Standardize is [tadpole.Engine.Standardize]. [Chain.Apply] takes the mean and the std from a fit.
+func (c *Chain) Standardize(mean, std tadpole.Operand, opts tadpole.StandardizeOptions) *Chain {
+	opts.Transpose = slices.Clone(opts.Transpose)
+	return c.extend("standardize", chainsOf(mean, std), func(next *Chain) error {
+		next.header.DType = cmp.Or(opts.DType, tadpole.Float32)
+		next.run = func(eng *tadpole.Engine, dst *tadpole.Tensor, in []*tadpole.Tensor, _ region) (*tadpole.Tensor, error) {
+			mean, rest := chunkOf(mean, in[1:])
+			std, _ := chunkOf(std, rest)
+			return eng.Standardize(dst, in[0], mean, std, opts)
+		}
+		if err := next.broadcast(-1); err != nil || len(opts.Transpose) == 0 {
+			return err
+		}
+		return next.permute(opts.Transpose)
+	})
+}
+
+// OneHot is [tadpole.Engine.OneHot], with the chain as the indices.
+func (c *Chain) OneHot(depth int, opts tadpole.OneHotOptions) *Chain {
+	return c.extend("onehot", nil, func(next *Chain) error {
+		axis, err := resolveAxis("axis", opts.Axis.Or(-1), c.rank()+1)
+		if err != nil {
+			return err
+		}
+		if depth < 0 {
+			return fmt.Errorf("%w: depth is %d, and must be 0 or more", tadpole.ErrValue, depth)
+		}
+		next.header.DType, next.header.Columns = cmp.Or(opts.DType, tadpole.Float32), nil
+		next.header.Shape = slices.Insert(next.header.Shape, axis, depth)
+		next.reach = func(want region) (region, []region) {
+			indices := region{Start: slices.Delete(slices.Clone(want.Start), axis, axis+1), Shape: slices.Delete(slices.Clone(want.Shape), axis, axis+1)}
+			return along(want, axis, 0, depth), []region{indices}
+		}
+		next.run = func(eng *tadpole.Engine, dst *tadpole.Tensor, in []*tadpole.Tensor, _ region) (*tadpole.Tensor, error) {
+			return eng.OneHot(dst, in[0], depth, opts)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,149 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"strings"
+	"sync"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/shape"
+	"github.com/tadpole/tadpole/tensorio"
+)
+
+// The bytes that a chunk should read and make: a core's share of the last-level cache, or enough
+// to hide the cost of a GPU's launches.
+const (
+	cpuChunk = 8 << 20
+	gpuChunk = 64 << 20
+)
+
+// A job is one pass over a chain, and what becomes of each chunk.
+type job struct {
+	chain  *Chain
+	budget int
+	toHost bool          // the chunks are the result; if not, they are summarized
+	inner  shape.AxisSet // as in a grid
+
+	overhead func(chunk []int) load            // what finish and deliver add to a chunk's load
+	finish   func(l *lane) error               // runs on many lanes at once
+	deliver  func(l *lane, chunk region) error // runs on one chunk at a time, in order
+}
+
+// work sizes up the whole job, as one chain for the router to price.
+func (j *job) work() tadpole.Work {
+	var (
+		w     tadpole.Work
+		names []string
+	)
+	tasks := j.chain.tasksFor(nil, tensorio.Whole(j.chain.header.Shape))
+	for _, t := range tasks {
+		if t.shards != nil {
+			w.Host += t.size()
+			w.Touched += t.size()
+		} else if t.run != nil {
+			names = append(names, t.name)
+			w.Touched += 2 * t.size() // written, and read by the next step
+		}
+	}
+	if result := tasks[len(tasks)-1].size(); j.toHost {
+		w.Host, w.Touched = w.Host+result, w.Touched-result
+	} else {
+		names = append(names, "summarize")
+	}
+	w.Name, w.Launches = strings.Join(names, "+"), len(names)*(1+w.Touched/gpuChunk)
+	return w
+}
+
+// plan cuts the job into chunks for a device, and says how many may be under way at once.
+func (j *job) plan(eng *tadpole.Engine) (g grid, lanes int, err error) {
+	// One lane more than there are cores keeps them busy while a lane waits for the disk.
+	target, lanes := cpuChunk, runtime.GOMAXPROCS(0)+1
+	for _, m := range eng.Memory() {
+		if m.Device == eng.Device() {
+			lanes = 3 // one reads, one computes and one writes
+			target = min(gpuChunk, m.Cap/(4*lanes))
+		}
+	}
+	g, bytes, err := cut(j.chain.header.Shape, func(chunk []int) load {
+		a, b := j.chain.load(chunk), j.overhead(chunk)
+		return load{a.bytes + b.bytes, a.extra + b.extra}
+	}, target, j.budget)
+	g.inner = j.inner
+	return g, min(lanes, g.len(), j.budget/max(footprint*bytes, 1)), j.chain.explain(err)
+}
+
+// run deals the chunks to lanes in turn. A token goes round them, and only its holder delivers or
+// fails, so the result and the error are the same on every run.
+func (r Runner) run(ctx context.Context, j *job) error {
+	work := j.work()
+	decision, err := r.Engine.Choose(work)
+	if err != nil {
+		return err
+	}
+	eng, err := r.Engine.On(decision.Device)
+	if err != nil {
+		return err
+	}
+	copier, err := tadpole.Open(tadpole.WithDevice("cpu"))
+	if err != nil {
+		return err
+	}
+	defer copier.Close()
+	g, lanes, err := j.plan(eng)
+	if err != nil {
+		return err
+	}
+
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	tokens, chunks := make([]chan struct{}, max(lanes, 1)), g.len()
+	for k := range tokens {
+		tokens[k] = make(chan struct{}, 1)
+	}
+	tokens[0] <- struct{}{}
+	var running sync.WaitGroup
+	for k, token := range tokens {
+		running.Go(func() {
+			l := &lane{eng: eng, copier: copier}
+			defer l.release()
+			for i := k; i < chunks && ctx.Err() == nil; i += len(tokens) {
+				chunk := g.at(i)
+				err := r.compute(l, j, chunk)
+				select {
+				case <-token:
+				case <-ctx.Done():
+					return
+				}
+				if err == nil {
+					err = j.deliver(l, chunk)
+				}
+				if err != nil {
+					fail(err)
+					return
+				}
+				if r.Progress != nil {
+					r.Progress(int(float64(i+1)/float64(chunks)*float64(work.Host)), work.Host)
+				}
+				tokens[(k+1)%len(tokens)] <- struct{}{}
+			}
+		})
+	}
+	running.Wait()
+	return context.Cause(ctx)
+}
+
+// compute computes a chunk. If a GPU that the router chose cannot, the lane moves to the CPU.
+func (r Runner) compute(l *lane, j *job, chunk region) error {
+	err := l.compute(j, chunk)
+	gaveUp := errors.Is(err, tadpole.ErrUnsupported) || errors.Is(err, tadpole.ErrOutOfMemory) || errors.Is(err, tadpole.ErrDeviceLost)
+	if !gaveUp || !l.onGPU() || r.Engine.Device() != "auto" {
+		return err
+	}
+	l.release()
+	if l.eng, err = r.Engine.On("cpu"); err != nil {
+		return err
+	}
+	return l.compute(j, chunk)
+}

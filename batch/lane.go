@@ -1,0 +1,133 @@
+package batch
+
+import (
+	"errors"
+
+	"github.com/tadpole/tadpole"
+)
+
+// A lane takes one chunk at a time through a chain, in buffers that it reuses.
+type lane struct {
+	eng    *tadpole.Engine // on the device that the chain runs on
+	copier *tadpole.Engine // for copies on the host that are no step of the chain
+
+	tasks           []task
+	values, buffers []*tadpole.Tensor // one for each task
+	summary         *tadpole.Summary  // of the chunk, if the job is to summarize
+}
+
+func (l *lane) onGPU() bool { return l.eng.Device() != "cpu" }
+
+// compute makes a region of the job's chain, and has the job finish it while the sources are lent.
+func (l *lane) compute(j *job, r region) error {
+	if l.tasks = j.chain.tasksFor(l.tasks[:0], r); l.values == nil {
+		l.values, l.buffers = make([]*tadpole.Tensor, len(l.tasks)), make([]*tadpole.Tensor, len(l.tasks))
+	}
+	return l.from(j, 0)
+}
+
+// result is the chunk that was last computed.
+func (l *lane) result() *tadpole.Tensor { return l.values[len(l.values)-1] }
+
+// from runs task i and all that follow it.
+func (l *lane) from(j *job, i int) error {
+	if i == len(l.tasks) {
+		return j.chain.explain(j.finish(l))
+	}
+	next := func(x *tadpole.Tensor) error {
+		l.values[i] = x
+		return l.from(j, i+1)
+	}
+	t := l.tasks[i]
+	if t.shards != nil {
+		return l.read(i, next)
+	}
+	x, err := l.apply(i, l.onGPU() && !t.onHost && !(j.toHost && i == len(l.tasks)-1))
+	if err != nil {
+		return t.explain(err)
+	}
+	return next(x)
+}
+
+// apply runs a task that has inputs. A resident result stays on the GPU for the next one.
+func (l *lane) apply(i int, resident bool) (*tadpole.Tensor, error) {
+	t := l.tasks[i]
+	in := make([]*tadpole.Tensor, len(t.args))
+	for k, arg := range t.args {
+		in[k] = l.values[arg]
+	}
+	if t.view != nil {
+		return t.view(in[0])
+	}
+	dst, err := l.buffer(i, resident)
+	if err == nil {
+		dst, err = t.run(l.eng, dst, in, t.made)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return crop(dst, t.made.Start, t.want)
+}
+
+// read lends the region of a task that has sources to use. It is copied if it spans shards, or is
+// bound for a GPU, whose driver would not survive a fault on a mapped file.
+func (l *lane) read(i int, use func(*tadpole.Tensor) error) error {
+	t := l.tasks[i]
+	pieces := t.pieces(t.want)
+	if len(pieces) == 1 {
+		if _, safe := pieces[0].Source.(inMemory); safe || !l.onGPU() {
+			return pieces[0].View(pieces[0].local, use)
+		}
+	}
+	joined, err := l.buffer(i, false)
+	if err != nil {
+		return t.explain(err)
+	}
+	for _, p := range pieces {
+		err := p.View(p.local, func(x *tadpole.Tensor) error { return l.place(joined, t.want.Start, p.global, x) })
+		if err != nil {
+			return err
+		}
+	}
+	return use(joined)
+}
+
+// place copies x to a region of dst, whose first element has the indices origin.
+func (l *lane) place(dst *tadpole.Tensor, origin []int, r region, x *tadpole.Tensor) error {
+	dst, err := crop(dst, origin, r)
+	if err == nil {
+		_, err = l.copier.Cast(dst, x, 0)
+	}
+	return err
+}
+
+// buffer returns room for what task i makes. It is on the host if the GPU has no room.
+func (l *lane) buffer(i int, resident bool) (_ *tadpole.Tensor, err error) {
+	t := l.tasks[i]
+	n := t.made.Len()
+	if l.buffers[i] == nil || l.buffers[i].Len() < n {
+		l.buffers[i].Release()
+		if resident {
+			l.buffers[i], err = l.eng.Alloc(l.eng.Device(), t.header.DType, n)
+		}
+		if !resident || errors.Is(err, tadpole.ErrOutOfMemory) {
+			l.buffers[i], err = tadpole.New(t.header.DType, n)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	flat, err := l.buffers[i].Slice(0, 0, n)
+	if err != nil {
+		return nil, err
+	}
+	return flat.Reshape(t.made.Shape...)
+}
+
+func (l *lane) release() {
+	for _, buffer := range l.buffers {
+		buffer.Release()
+	}
+	l.summary.Release()
+	l.values, l.buffers, l.summary = nil, nil, nil
+}

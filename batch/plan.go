@@ -1,0 +1,161 @@
+package batch
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/memory"
+	"github.com/tadpole/tadpole/shape"
+	"github.com/tadpole/tadpole/tensorio"
+)
+
+// A task is one step's share of a chunk.
+type task struct {
+	*Chain
+	want, made region
+	args       []int // the tasks that give its inputs
+}
+
+// tasksFor appends the tasks that give a region of c. Each comes after those that it needs.
+func (c *Chain) tasksFor(tasks []task, want region) []task {
+	t := task{Chain: c, want: want, made: want}
+	if c.reach != nil {
+		var regions []region
+		t.made, regions = c.reach(want)
+		for i, input := range c.inputs {
+			tasks = input.tasksFor(tasks, regions[i])
+			t.args = append(t.args, len(tasks)-1)
+		}
+	}
+	return append(tasks, t)
+}
+
+// The costs that decide a chunk's shape, each as the bytes that would stream in the same time.
+const (
+	chunkCost = 64 << 10 // starting a chunk
+	runCost   = 16 << 10 // one read or write of a file
+)
+
+// A load is what one chunk takes.
+type load struct {
+	bytes int // that it reads and makes
+	extra int // the cost of all else
+}
+
+func (c *Chain) load(chunk []int) load {
+	l := load{extra: chunkCost}
+	for _, t := range c.tasksFor(nil, tensorio.Whole(chunk)) {
+		l.bytes += t.size()
+		if t.shards != nil {
+			l.extra += runCost * runs(t.made.Shape, t.header.Shape, t.header.ColumnMajor)
+		}
+	}
+	return l
+}
+
+func (t task) size() int {
+	if t.view != nil {
+		return 0
+	}
+	return t.made.Len() * t.header.DType.Size()
+}
+
+// runs counts the gapless runs that a box takes up in an array.
+func runs(box, dims []int, columnMajor bool) int {
+	n, broken := 1, false
+	for i := range dims {
+		if !columnMajor {
+			i = len(dims) - 1 - i
+		}
+		if broken {
+			n *= box[i]
+		}
+		broken = broken || box[i] != dims[i]
+	}
+	return n
+}
+
+// A grid cuts a tensor into chunks of one shape, but for those at its far edges.
+type grid struct {
+	dims, chunk []int
+	inner       shape.AxisSet // the axes along which consecutive chunks advance first
+}
+
+func (g grid) cuts(axis int) int { return max(1, ceilDiv(g.dims[axis], max(g.chunk[axis], 1))) }
+
+func (g grid) len() int {
+	n := 1
+	for axis := range g.dims {
+		n *= g.cuts(axis)
+	}
+	return n
+}
+
+// at returns chunk i.
+func (g grid) at(i int) region {
+	r := tensorio.Whole(g.dims)
+	for _, inner := range [...]bool{true, false} {
+		for axis, n := range slices.Backward(g.dims) {
+			if g.inner.Has(axis) == inner {
+				r.Start[axis] = i % g.cuts(axis) * g.chunk[axis]
+				r.Shape[axis] = min(g.chunk[axis], n-r.Start[axis])
+				i /= g.cuts(axis)
+			}
+		}
+	}
+	return r
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+// footprint is how many times its load's bytes a chunk may hold: what it reads can be there both
+// mapped and copied.
+const footprint = 2
+
+// cut finds the grid that is cheapest to work through, and the bytes of one chunk's load.
+//
+// It grows the chunk from one element, each time doubling the axis that saves most. So a transpose
+// gets tiles that are long in both layouts, and an axis that an operation needs whole becomes whole.
+// Past the target size, a doubling must save a good share. The result depends on the budget only
+// where that is tight, and never on the number of cores, since statistics round by chunk.
+func cut(dims []int, loadOf func(chunk []int) load, target, budget int) (grid, int, error) {
+	g := grid{dims: dims, chunk: make([]int, len(dims))}
+	for axis, n := range dims {
+		g.chunk[axis] = min(n, 1)
+	}
+	price := func(g grid) (bytes int, cost float64) {
+		l := loadOf(g.chunk)
+		return l.bytes, float64(g.len()) * float64(l.bytes+l.extra)
+	}
+	bytes, cost := price(g)
+	if bytes > budget/footprint {
+		return g, 0, fmt.Errorf("%w: the smallest chunk takes %s, and the memory limit leaves %s: raise it",
+			tadpole.ErrOutOfMemory, memory.FormatSize(footprint*bytes), memory.FormatSize(budget))
+	}
+	const (
+		largest   = 64 << 20
+		minChunks = 4 // that the budget should hold, so that they overlap
+		goodShare = 0.12
+	)
+	limit := min(budget/footprint, max(2*bytes, min(budget/footprint/minChunks, largest)))
+	for {
+		best, bestBytes, bestCost := g, bytes, math.Inf(1)
+		for axis, n := range slices.Backward(dims) {
+			if g.cuts(axis) == 1 {
+				continue
+			}
+			wider := grid{dims: dims, chunk: slices.Clone(g.chunk)}
+			wider.chunk[axis] = ceilDiv(n, ceilDiv(g.cuts(axis), 2))
+			b, c := price(wider)
+			if b <= limit && c < bestCost && (b <= target || c < (1-goodShare)*cost) {
+				best, bestBytes, bestCost = wider, b, c
+			}
+		}
+		if math.IsInf(bestCost, 1) {
+			return g, bytes, nil
+		}
+		g, bytes, cost = best, bestBytes, bestCost
+	}
+}

@@ -1,0 +1,76 @@
+package batch
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/memory"
+	"github.com/tadpole/tadpole/tensorio"
+)
+
+// A Runner computes chains. Only its Engine must be set.
+type Runner struct {
+	Engine *tadpole.Engine
+	// MaxMemory caps the bytes of host memory that one run holds, mapped pages included. The default
+	// is half of what the machine or the container has free.
+	MaxMemory int
+	// Progress, if set, is told after each chunk how many of the bytes to read and to write are
+	// done. Its calls do not overlap.
+	Progress func(done, total int)
+}
+
+// A Sink takes a result by region. A [tensorio.Writer] is one.
+type Sink interface {
+	// Write takes the chunk whose first element has the indices start, and does not keep it. Calls
+	// do not overlap, and come in row-major order of start.
+	Write(x *tadpole.Tensor, start []int) error
+}
+
+// Save computes x into FILE or FILE:NAME, which may be one that x reads. The file appears whole or
+// not at all.
+func (r Runner) Save(ctx context.Context, name string, x *Chain, opts tensorio.Options) error {
+	if err := x.Err(); err != nil {
+		return err
+	}
+	w, err := tensorio.Create(name, x.Header(), opts)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	if err := r.Write(ctx, w, x); err != nil {
+		return err
+	}
+	return w.Commit()
+}
+
+// Write computes x into a sink. It does not commit or close the sink.
+func (r Runner) Write(ctx context.Context, sink Sink, x *Chain) error {
+	budget, err := r.budget(x)
+	if err != nil {
+		return err
+	}
+	if sink == nil {
+		return fmt.Errorf("%w: the sink is nil", tadpole.ErrValue)
+	}
+	if x.run == nil {
+		x = x.Cast(0) // the sink's turn comes after the sources have taken back what they lent
+	}
+	return r.run(ctx, &job{
+		chain: x, budget: budget, toHost: true,
+		overhead: func(chunk []int) load { return load{extra: runCost * runs(chunk, x.header.Shape, false)} },
+		finish:   func(*lane) error { return nil },
+		deliver:  func(l *lane, chunk region) error { return sink.Write(l.result(), chunk.Start) },
+	})
+}
+
+// budget checks what every run needs, and returns the memory that it may use.
+func (r Runner) budget(x *Chain) (int, error) {
+	switch {
+	case r.MaxMemory < 0:
+		return 0, fmt.Errorf("%w: a memory limit of %d bytes", tadpole.ErrValue, r.MaxMemory)
+	case r.MaxMemory == 0:
+		return memory.Available() / 2, x.Err()
+	}
+	return r.MaxMemory, x.Err()
+}

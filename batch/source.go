@@ -1,0 +1,165 @@
+package batch
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"sort"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/shape"
+	"github.com/tadpole/tadpole/tensorio"
+)
+
+// A Source is an array that can be read by region, from many goroutines. A [tensorio.Reader] is one.
+type Source interface {
+	Name() string
+	Header() tensorio.Header
+	// View lends a region to use, and returns its error.
+	View(region tensorio.Region, use func(*tadpole.Tensor) error) error
+}
+
+// A shard is the source of the rows from start to stop.
+type shard struct {
+	Source
+	start, stop int
+	closer      io.Closer // if Open opened it
+}
+
+// Open returns the chain that reads files, each named as FILE or FILE:NAME. Several are shards of
+// one tensor, joined along axis 0. Close it when the chains made from it have run.
+func Open(opts tensorio.Options, names ...string) (*Chain, error) {
+	opened := new(Chain)
+	var sources []Source
+	for _, name := range names {
+		r, err := tensorio.Open(name, opts)
+		if err != nil {
+			opened.Close()
+			return nil, err
+		}
+		sources, opened.shards = append(sources, r), append(opened.shards, shard{closer: r})
+	}
+	c := Join(sources...)
+	if c.err != nil {
+		opened.Close()
+		return nil, c.err
+	}
+	for i := range c.shards {
+		c.shards[i].closer = opened.shards[i].closer
+	}
+	return c, nil
+}
+
+// Close closes the files of a chain that [Open] returned. On any other it does nothing.
+func (c *Chain) Close() (err error) {
+	if c == nil {
+		return nil
+	}
+	for _, s := range c.shards {
+		if s.closer != nil {
+			err = cmp.Or(err, s.closer.Close())
+		}
+	}
+	return err
+}
+
+// Join returns the chain that reads sources, joined along axis 0.
+func Join(sources ...Source) *Chain {
+	if len(sources) == 0 || slices.Contains(sources, nil) {
+		return &Chain{err: fmt.Errorf("%w: there is no source to read", tadpole.ErrValue)}
+	}
+	first := sources[0].Header()
+	c, rows := &Chain{header: first, label: sources[0].Name()}, 0
+	for i, source := range sources {
+		h := source.Header()
+		if i > 0 {
+			if err := checkShard(h, first, c.label); err != nil {
+				return &Chain{err: fmt.Errorf("%s: %w", source.Name(), err)}
+			}
+		}
+		s := shard{Source: source, start: rows}
+		if len(h.Shape) > 0 {
+			rows += h.Shape[0]
+		}
+		s.stop = rows
+		c.shards = append(c.shards, s)
+	}
+	if c.rank() > 0 {
+		c.header.Shape = append([]int{rows}, first.Shape[1:]...)
+	}
+	_, err := shape.Count(c.header.Shape)
+	c.err = c.explain(err)
+	return c
+}
+
+func checkShard(h, first tensorio.Header, firstName string) error {
+	switch {
+	case h.DType != first.DType:
+		return fmt.Errorf("%w: it is %v and %s is %v: shards must have one dtype", tadpole.ErrDType, h, firstName, first)
+	case len(h.Shape) == 0 || len(first.Shape) == 0 || !slices.Equal(h.Shape[1:], first.Shape[1:]):
+		return fmt.Errorf("%w: it is %v and %s is %v: shards join along axis 0, and must agree on the others",
+			tadpole.ErrShape, h, firstName, first)
+	}
+	return checkColumns(h.Columns, first.Columns, firstName)
+}
+
+// checkColumns fails if two lists of column names are both known and differ.
+func checkColumns(have, want []string, other string) error {
+	if len(have) != len(want) {
+		return nil // the shapes tell
+	}
+	for i := range have {
+		if have[i] != want[i] {
+			return fmt.Errorf("%w: column %d is %q, and in %s it is %q: pick the same columns in the same order",
+				tadpole.ErrShape, i+1, have[i], other, want[i])
+		}
+	}
+	return nil
+}
+
+// From returns the chain that reads a tensor in memory.
+func From(x *tadpole.Tensor) *Chain {
+	if x.DType() == 0 {
+		return &Chain{err: fmt.Errorf("%w: the tensor is nil", tadpole.ErrValue)}
+	}
+	return Join(inMemory{x})
+}
+
+type inMemory struct{ x *tadpole.Tensor }
+
+func (inMemory) Name() string { return "" }
+
+func (m inMemory) Header() tensorio.Header {
+	return tensorio.Header{DType: m.x.DType(), Shape: m.x.Shape()}
+}
+
+func (m inMemory) View(r region, use func(*tadpole.Tensor) error) error {
+	x, err := crop(m.x, make([]int, m.x.Rank()), r)
+	if err != nil {
+		return err
+	}
+	return use(x)
+}
+
+// A piece is what one shard holds of a region, in the shard's indices and in the whole tensor's.
+type piece struct {
+	Source
+	local, global region
+}
+
+func (c *Chain) pieces(r region) (pieces []piece) {
+	if len(c.shards) == 1 {
+		return []piece{{c.shards[0].Source, r, r}}
+	}
+	start, stop := r.Start[0], r.Start[0]+r.Shape[0]
+	first := sort.Search(len(c.shards), func(i int) bool { return c.shards[i].stop > start })
+	for _, s := range c.shards[first:] {
+		if s.start >= stop {
+			break
+		}
+		lo, hi := max(start, s.start), min(stop, s.stop)
+		pieces = append(pieces, piece{s.Source, along(r, 0, lo-s.start, hi-s.start), along(r, 0, lo, hi)})
+	}
+	return pieces
+}

@@ -1,0 +1,144 @@
+package batch
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/tensorio"
+)
+
+// Statistics are a summary that can be saved, and loaded again to be merged or applied.
+type Statistics struct {
+	*tadpole.Summary
+	Columns []string // the names along the last axis, if the data had any and that axis was kept
+}
+
+// formatVersion goes up when a reader of the last version would misread the file.
+const formatVersion = 1
+
+// Arrays returns what [Statistics.Save] writes: each statistic under its own name, then the
+// unrounded moments, the options and the format's version.
+func (s *Statistics) Arrays() (arrays []tensorio.Array, err error) {
+	if s == nil || s.Count() == nil {
+		return nil, fmt.Errorf("%w: the statistics are empty", tadpole.ErrValue)
+	}
+	add := func(name string, x *tadpole.Tensor) { arrays = append(arrays, tensorio.Array{Name: name, Tensor: x}) }
+	for _, stat := range Stats() {
+		if x := s.Stat(stat); x != nil {
+			add(stat.String(), x)
+		}
+	}
+	opts := s.Options()
+	axes := make([]int64, len(opts.Axes))
+	for i, axis := range opts.Axes {
+		axes[i] = int64(axis)
+	}
+	add("moments", s.Moments())
+	add("axes", vector(axes))
+	add("ddof", scalar(int64(opts.DDOF)))
+	add("adjusted", scalar(opts.Adjusted))
+	add("skip_nan", scalar(opts.SkipNaN))
+	add("keep_dims", scalar(opts.KeepDims))
+	add("format_version", scalar[int64](formatVersion))
+	if s.Columns != nil {
+		names, err := json.Marshal(s.Columns)
+		if err != nil {
+			return nil, err
+		}
+		add("columns", vector(names))
+	}
+	return arrays, nil
+}
+
+// Stats lists the statistics in the order in which they are saved and shown.
+func Stats() []tadpole.Stat {
+	return []tadpole.Stat{tadpole.Count, tadpole.Mean, tadpole.Variance, tadpole.Std, tadpole.Min, tadpole.Max, tadpole.Skewness, tadpole.Kurtosis}
+}
+
+func vector[T tadpole.Element](values []T) *tadpole.Tensor {
+	x, _ := tadpole.FromSlice(values) // any slice is a vector
+	return x
+}
+
+func scalar[T tadpole.Element](value T) *tadpole.Tensor {
+	x, _ := vector([]T{value}).Reshape() // one element fits rank 0
+	return x
+}
+
+// Save writes the statistics to a .npz or .safetensors file.
+func (s *Statistics) Save(path string) error {
+	arrays, err := s.Arrays()
+	if err != nil {
+		return err
+	}
+	return tensorio.SaveAll(path, arrays, tensorio.Options{})
+}
+
+// LoadStatistics reads a file from [Statistics.Save] or from "tadpole stats -o".
+func LoadStatistics(path string) (*Statistics, error) {
+	f := statisticsFile{path: path}
+	if version := one[int64](&f, "format_version"); errors.Is(f.err, tensorio.ErrNoArray) {
+		return nil, fmt.Errorf("%s: it has no format_version, so it is not a statistics file: make one with tadpole stats -o", path)
+	} else if f.err == nil && version != formatVersion {
+		return nil, fmt.Errorf("%s: its format_version is %d, and this release reads version %d: upgrade Tadpole", path, version, formatVersion)
+	}
+	count, moments := f.load("count"), f.load("moments")
+	opts := tadpole.SummaryOptions{
+		DDOF: int(one[int64](&f, "ddof")), Adjusted: one[bool](&f, "adjusted"),
+		SkipNaN: one[bool](&f, "skip_nan"), KeepDims: one[bool](&f, "keep_dims"),
+	}
+	for _, axis := range all[int64](&f, "axes") {
+		opts.Axes = append(opts.Axes, int(axis))
+	}
+	if f.err != nil {
+		return nil, f.err
+	}
+	s := new(Statistics)
+	if names := all[uint8](&f, "columns"); f.err == nil {
+		f.fail("columns", json.Unmarshal(names, &s.Columns))
+	} else if errors.Is(f.err, tensorio.ErrNoArray) {
+		f.err = nil
+	}
+	var err error
+	s.Summary, err = tadpole.RestoreSummary(count, moments, opts)
+	if f.fail("moments", err); f.err != nil {
+		return nil, f.err
+	}
+	return s, nil
+}
+
+// A statisticsFile keeps the first error in reading its arrays.
+type statisticsFile struct {
+	path string
+	err  error
+}
+
+func (f *statisticsFile) fail(name string, err error) {
+	if err != nil {
+		f.err = cmp.Or(f.err, fmt.Errorf("%s:%s: %w", f.path, name, err))
+	}
+}
+
+func (f *statisticsFile) load(name string) *tadpole.Tensor {
+	x, err := tensorio.Load(f.path+":"+name, tensorio.Options{})
+	f.err = cmp.Or(f.err, err)
+	return x
+}
+
+func all[T tadpole.Element](f *statisticsFile, name string) []T {
+	values, err := tadpole.Data[T](f.load(name))
+	f.fail(name, err)
+	return values
+}
+
+func one[T tadpole.Element](f *statisticsFile, name string) (value T) {
+	values := all[T](f, name)
+	if len(values) != 1 {
+		f.fail(name, fmt.Errorf("%w: it holds %d values, not one", tadpole.ErrShape, len(values)))
+		return value
+	}
+	return values[0]
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"runtime/debug"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tadpole/tadpole"
+)
+
+// An app is one run of the command: its streams, and the flags that every subcommand takes.
+type app struct {
+	stdout, stderr io.Writer
+	started        bool // the command line has been accepted
+
+	device          string
+	explain         bool
+	maxMemory       int
+	maxDeviceMemory int
+}
+
+func (a *app) addFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.Var(value(&a.device, "NAME", parseDevice), "device", "where to run: auto, cpu, cuda[:N] or gl[:N] (default $TADPOLE_DEVICE, or auto)")
+	flags.BoolVar(&a.explain, "explain", false, "say on standard error where each step ran, and why")
+	flags.Var(value(&a.maxMemory, "SIZE", parseSize), "max-memory", "the most memory to hold, such as 256MiB (default half of what is free)")
+	flags.Var(value(&a.maxDeviceMemory, "SIZE", parseSize), "max-device-memory", "the most memory to hold on a GPU (default all of it)")
+	complete(root, "device", "auto", "cpu", "cuda", "gl")
+}
+
+// open returns an engine as the flags describe it, but for any options given here.
+func (a *app) open(extra ...tadpole.Option) (*tadpole.Engine, error) {
+	options := []tadpole.Option{tadpole.WithDevice(a.device), tadpole.WithMaxDeviceMemory(a.maxDeviceMemory)}
+	for _, driver := range drivers {
+		options = append(options, tadpole.WithDriver(driver))
+	}
+	if a.explain {
+		options = append(options, tadpole.WithExplain(explainer(a.stderr)))
+	}
+	return tadpole.Open(append(options, extra...)...)
+}
+
+// explainer prints where each operation ran, once however many chunks there are. The decision for a
+// chain, whose name joins its operations with +, speaks for all of them.
+func explainer(w io.Writer) func(tadpole.Decision) {
+	var mu sync.Mutex
+	told := map[[2]string]bool{}
+	return func(d tadpole.Decision) {
+		mu.Lock()
+		defer mu.Unlock()
+		news := false
+		for op := range strings.SplitSeq(d.Op, "+") {
+			key := [2]string{op, d.Device}
+			news, told[key] = news || !told[key], true
+		}
+		if news {
+			fmt.Fprintln(w, d)
+		}
+	}
+}
+
+func (a *app) printJSON(v any) error {
+	out := json.NewEncoder(a.stdout)
+	out.SetIndent("", "  ")
+	return out.Encode(v)
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/batch"
+)
+
+func (a *app) castCommand() *cobra.Command {
+	var (
+		dtype tadpole.DType
+		perm  []int
+	)
+	cmd := &cobra.Command{
+		Use:   "cast IN... -o OUT",
+		Short: "Copy into another dtype, order of axes or file format",
+		Example: `  tadpole cast part-*.npy --dtype bfloat16 -o all.safetensors
+  tadpole cast nhwc.npy --dtype float32 --transpose 0,3,1,2 -o nchw.npy`,
+		Args: files(1, 0),
+	}
+	dtypeFlag(cmd, &dtype, "the input's")
+	transposeFlag(cmd, &perm)
+	return a.transforms(cmd, func(s *session, args []string) (*batch.Chain, error) {
+		x, err := s.open(args...)
+		if perm != nil {
+			x = x.Transpose(perm...)
+		}
+		return x.Cast(dtype), err
+	})
+}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tadpole/tadpole/batch"
+	"github.com/tadpole/tadpole/tensorio"
+)
+
+// A session is what a command that reads files works with.
+type session struct {
+	batch.Runner
+	options tensorio.Options
+	opened  []*batch.Chain
+	inputs  []string
+}
+
+// readingFlags adds the flags that say how files are read.
+func readingFlags(cmd *cobra.Command, opts *tensorio.Options) {
+	cmd.Flags().StringSliceVar(&opts.Columns, "columns", nil, "the columns to read from a table, as `a,b` (default all)")
+}
+
+// reads makes cmd run work in a session.
+func (a *app) reads(cmd *cobra.Command, work func(s *session, args []string) error) *cobra.Command {
+	s := new(session)
+	readingFlags(cmd, &s.options)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		eng, err := a.open()
+		if err != nil {
+			return err
+		}
+		defer eng.Close()
+		if a.maxMemory > 0 {
+			// Garbage counts too. The slack keeps the collector from running all the time.
+			const slack = 32 << 20
+			defer debug.SetMemoryLimit(debug.SetMemoryLimit(int64(a.maxMemory) + slack))
+		}
+		bar := a.newProgress(cmd.Name())
+		defer bar.clear()
+		defer s.close()
+		s.Runner = batch.Runner{Engine: eng, MaxMemory: a.maxMemory, Progress: bar.update}
+		return work(s, args)
+	}
+	return cmd
+}
+
+// transforms makes cmd save the chain that build returns to the file that -o names.
+func (a *app) transforms(cmd *cobra.Command, build func(s *session, args []string) (*batch.Chain, error)) *cobra.Command {
+	var output string
+	cmd.Flags().StringVarP(&output, "output", "o", "", "the `FILE` to write: .npy, .npz, .safetensors, .csv or .tsv")
+	require(cmd, "output")
+	return a.reads(cmd, func(s *session, args []string) error {
+		result, err := build(s, args)
+		if err != nil {
+			return err
+		}
+		s.options.Durable = s.isInput(output) // a power cut must not take the only copy
+		return interruptible(func(ctx context.Context) error { return s.Save(ctx, output, result, s.options) })
+	})
+}
+
+// open reads shards under the flags.
+func (s *session) open(names ...string) (*batch.Chain, error) { return s.openWith(s.options, names...) }
+
+// openOperand reads a second input, to which --columns does not apply.
+func (s *session) openOperand(name string) (*batch.Chain, error) {
+	opts := s.options
+	opts.Columns = nil
+	return s.openWith(opts, name)
+}
+
+func (s *session) openWith(opts tensorio.Options, names ...string) (*batch.Chain, error) {
+	x, err := batch.Open(opts, names...)
+	s.opened, s.inputs = append(s.opened, x), append(s.inputs, names...)
+	return x, err
+}
+
+func (s *session) isInput(name string) bool {
+	stat := func(name string) os.FileInfo {
+		path, _ := tensorio.SplitName(name)
+		info, _ := os.Stat(path) // nil is the same as no file
+		return info
+	}
+	output := stat(name)
+	for _, input := range s.inputs {
+		if output != nil && os.SameFile(output, stat(input)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *session) close() {
+	for _, x := range s.opened {
+		x.Close()
+	}
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/shape"
+)
+
+// A parsed is a flag that a function turns into its value, so that a bad one is a usage error.
+type parsed[T any] struct {
+	into  *T
+	kind  string
+	parse func(string) (T, error)
+}
+
+func value[T any](into *T, kind string, parse func(string) (T, error)) pflag.Value {
+	return parsed[T]{into, kind, parse}
+}
+
+func (p parsed[T]) Set(text string) (err error) {
+	*p.into, err = p.parse(text)
+	return err
+}
+
+func (p parsed[T]) Type() string { return p.kind }
+
+// String is empty, because each flag's help gives its default in words.
+func (parsed[T]) String() string { return "" }
+
+func parseInt(text string) (int, error) {
+	n, err := strconv.Atoi(strings.TrimSpace(text))
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a whole number that fits in 64 bits", text)
+	}
+	return n, nil
+}
+
+func parseCount(text string) (int, error) {
+	n, err := parseInt(text)
+	if n < 0 {
+		return 0, errors.New("it must be 0 or more")
+	}
+	return n, err
+}
+
+func parseAxis(text string) (tadpole.Axis, error) {
+	n, err := parseInt(text)
+	return tadpole.At(n), err
+}
+
+func parseAxes(text string) (axes []int, err error) {
+	for field := range strings.SplitSeq(text, ",") {
+		axis, err := parseInt(field)
+		if err != nil {
+			return nil, errors.New("it must be whole numbers with commas between them, such as 0,2")
+		}
+		axes = append(axes, axis)
+	}
+	return axes, nil
+}
+
+func parseDevice(text string) (string, error) {
+	if !regexp.MustCompile(`^(auto|cpu|(cuda|gl)(:\d+)?)$`).MatchString(text) {
+		return "", errors.New("it must be auto, cpu, cuda[:N] or gl[:N]")
+	}
+	return text, nil
+}
+
+// parseSize reads a number of bytes. KiB and K are 1024 of them, and KB is 1000.
+func parseSize(text string) (int, error) {
+	var size float64
+	if m := regexp.MustCompile(`^([\d.]+) ?([kmgt]?)(i?b?)$`).FindStringSubmatch(strings.ToLower(text)); m != nil {
+		unit := 1024.0
+		if m[3] == "b" {
+			unit = 1000
+		}
+		size, _ = strconv.ParseFloat(m[1], 64) // 0 if it is no number
+		if m[2] != "" {
+			size *= math.Pow(unit, float64(strings.Index("kmgt", m[2])+1))
+		}
+	}
+	if size < 1 || size >= math.MaxInt {
+		return 0, errors.New("it must be a size above 0, such as 256MiB or 2GB")
+	}
+	return int(size), nil
+}
+
+func complete(cmd *cobra.Command, flag string, choices ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+func require(cmd *cobra.Command, flag string) { cobra.CheckErr(cmd.MarkFlagRequired(flag)) }
+
+func dtypeFlag(cmd *cobra.Command, dtype *tadpole.DType, fallback string) {
+	cmd.Flags().Var(value(dtype, "NAME", tadpole.ParseDType), "dtype", "the result's dtype, by NumPy's name (default "+fallback+")")
+	var names []string
+	for _, d := range shape.DTypes() {
+		names = append(names, d.String())
+	}
+	complete(cmd, "dtype", names...)
+}
+
+func bitOrderFlag(cmd *cobra.Command, order *tadpole.BitOrder) {
+	cmd.Flags().Var(value(order, "ORDER", tadpole.ParseBitOrder), "bit-order", "big puts the first element in the top bit, little in the bottom bit (default big)")
+	complete(cmd, "bit-order", "big", "little")
+}
+
+func transposeFlag(cmd *cobra.Command, perm *[]int) {
+	cmd.Flags().Var(value(perm, "AXES", parseAxes), "transpose", "reorder the result's axes: 0,3,1,2 turns NHWC into NCHW")
+}
+
+var predicates = []string{"lt", "le", "gt", "ge", "eq", "ne"}
+
+// files accepts from least to most arguments, or any number from least on if most is 0.
+func files(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least {
+			return fmt.Errorf("an argument is missing: the form is tadpole %s", cmd.Use)
+		}
+		if most > 0 && len(args) > most {
+			return fmt.Errorf("%q is one argument too many: the form is tadpole %s", args[most], cmd.Use)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/kernels/cpu"
+	"github.com/tadpole/tadpole/parity"
+)
+
+func (a *app) parityCommand() *cobra.Command {
+	var (
+		opts   parity.Options
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "parity",
+		Short: "Check this machine's devices against a plain reference",
+		Long: `Runs seeded cases of every operation, and compares each element with a plain reference. It checks the
+device that is named, or else every one that is available. The CPU is checked with each of its
+instruction sets.`,
+		Example: "  tadpole parity --device cuda --seed 7",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			targets, err := a.parityTargets()
+			if err != nil {
+				return err
+			}
+			var reports []parity.Report
+			var failure error
+			for _, target := range targets {
+				eng, err := a.open(target...)
+				if err != nil {
+					return err
+				}
+				report := parity.Run(eng, opts)
+				reports, failure = append(reports, report), cmp.Or(failure, firstFailure(report), eng.Close())
+				if !asJSON {
+					a.printReport(report)
+				}
+			}
+			if asJSON {
+				return cmp.Or(a.printJSON(reports), failure)
+			}
+			return failure
+		},
+	}
+	cmd.Flags().Uint64Var(&opts.Seed, "seed", 1, "the seed `N` of the cases")
+	cmd.Flags().Var(value(&opts.Cases, "N", parseCount), "cases", "the random cases for each operation (default 600)")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+// parityTargets returns the options of each engine to check.
+func (a *app) parityTargets() (targets [][]tadpole.Option, err error) {
+	eng, err := a.open()
+	if err != nil {
+		return nil, err
+	}
+	defer eng.Close()
+	for _, d := range eng.Devices() {
+		if !d.Available || eng.Device() != "auto" && eng.Device() != d.Name {
+			continue
+		}
+		if d.Name != "cpu" {
+			targets = append(targets, []tadpole.Option{tadpole.WithDevice(d.Name)})
+			continue
+		}
+		for _, set := range cpu.InstructionSets() {
+			targets = append(targets, []tadpole.Option{tadpole.WithDevice("cpu"), tadpole.WithInstructionSet(set)})
+		}
+	}
+	return targets, nil
+}
+
+func firstFailure(report parity.Report) error {
+	for _, result := range report.Results {
+		if len(result.Failures) > 0 {
+			return fmt.Errorf("%s on %s (%s) is wrong: %s", result.Op, report.Device, report.Detail, result.Failures[0])
+		}
+	}
+	return nil
+}
+
+func (a *app) printReport(report parity.Report) {
+	fmt.Fprintf(a.stdout, "%s (%s), seed %d\n", report.Device, report.Detail, report.Seed)
+	for _, result := range report.Results {
+		verdict := "ok"
+		if len(result.Failures) > 0 {
+			verdict = "FAILED"
+		}
+		if result.Unsupported > 0 {
+			verdict += fmt.Sprintf(", %d unsupported", result.Unsupported)
+		}
+		fmt.Fprintf(a.stdout, "  %-16s %6d cases  %s\n", result.Op, result.Cases, verdict)
+		for _, failure := range result.Failures {
+			fmt.Fprintf(a.stdout, "    %s\n", failure)
+		}
+	}
+}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/batch"
+)
+
+func (a *app) standardizeCommand() *cobra.Command {
+	var (
+		opts    tadpole.StandardizeOptions
+		fitting = tadpole.SummaryOptions{Axes: []int{0}, Stats: tadpole.Mean | tadpole.Std}
+		saved   string
+	)
+	cmd := &cobra.Command{
+		Use:   "standardize IN... -o OUT",
+		Short: "Subtract the mean and divide by the standard deviation",
+		Example: `  tadpole standardize features.npy -o scaled.npy
+  tadpole standardize test.npy --stats fit.npz -o scaled.npy
+  tadpole standardize nhwc.npy --axes 0,1,2 --transpose 0,3,1,2 -o nchw.npy`,
+		Args: files(1, 0),
+	}
+	flags := cmd.Flags()
+	flags.Var(value(&fitting.Axes, "AXES", parseAxes), "axes", "the axes to fit over (default 0)")
+	flags.StringVar(&saved, "stats", "", "apply the fit in a `FILE` from tadpole stats -o, over its own axes")
+	flags.BoolVar(&fitting.SkipNaN, "skip-nan", false, "leave NaNs out of the fit; they stay NaN in the result")
+	dtypeFlag(cmd, &opts.DType, "float32")
+	transposeFlag(cmd, &opts.Transpose)
+	cmd.MarkFlagsMutuallyExclusive("stats", "axes")
+	return a.transforms(cmd, func(s *session, args []string) (*batch.Chain, error) {
+		if opts.DType != 0 && !opts.DType.IsFloat() {
+			return nil, usagef("--dtype is %v, and must be a float", opts.DType)
+		}
+		x, err := s.open(args...)
+		if err != nil {
+			return nil, err
+		}
+		if flags.Changed("stats") {
+			fit, err := batch.LoadFit(saved)
+			return x.Apply(fit, opts), err
+		}
+		stats, err := s.summarize(x, fitting)
+		if err != nil {
+			return nil, err
+		}
+		fit, err := stats.Fit()
+		return x.Apply(fit, opts), err
+	})
+}
