@@ -75,7 +75,10 @@ func (c *summary) check(s *stage) error {
 				return err
 			}
 		}
-		merged = must(c.read(&sum))
+		// A restored summary has every statistic that the moments allow, so all of them are checked.
+		opts := sum.Options()
+		opts.Stats = 0
+		merged = must(c.read(must(tadpole.RestoreSummary(sum.Count(), sum.Moments(), opts))))
 	}
 	if err := c.verify(whole, merged); err != nil || !c.repeat {
 		return err
@@ -98,7 +101,7 @@ func (c *summary) read(sum *tadpole.Summary) (all results, err error) {
 		col := column{stat: 1 << i, dtype: cmp.Or(c.opts.DType, tadpole.Float64)}
 		if col.stat == tadpole.Count {
 			col.dtype = tadpole.Int64
-		} else if cmp.Or(c.opts.Stats, tadpole.AllStats)&col.stat == 0 {
+		} else if (cmp.Or(c.opts.Stats, tadpole.AllStats)|sum.Options().Stats)&col.stat == 0 {
 			continue
 		}
 		if col.bits, err = read(sum.Stat(col.stat), col.dtype, c.dims); err != nil {
