@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"sync"
@@ -18,7 +19,8 @@ type Buffer struct {
 	mu      sync.Mutex // guards the rest, and host while the buffer is resident
 	home    *Manager
 	block   Block
-	holders int   // calls that are using the block
+	holders int // calls that are using the block
+	unheld  sync.Cond
 	spoiled error // why the block's contents cannot be trusted
 	cleanup runtime.Cleanup
 }
@@ -75,7 +77,9 @@ func (b *Buffer) Hold() (Place, error) {
 func (b *Buffer) Drop(written bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.holders--
+	if b.holders--; b.holders == 0 {
+		b.unheld.Broadcast()
+	}
 	if written && b.state.Load() == resident {
 		b.host = nil
 	}
@@ -94,7 +98,7 @@ func (b *Buffer) Spoil(cause error) {
 func (b *Buffer) Read() ([]byte, error) { return b.fetch(false) }
 
 // Expose returns the bytes for the caller to keep. They can change unseen from then on, so a
-// resident buffer moves to the host for good.
+// resident buffer moves to the host for good, once no call holds it.
 func (b *Buffer) Expose() ([]byte, error) { return b.fetch(true) }
 
 func (b *Buffer) fetch(move bool) ([]byte, error) {
@@ -103,14 +107,17 @@ func (b *Buffer) fetch(move bool) ([]byte, error) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	for move && b.holders > 0 { // a call may be writing to another view, which the move would lose
+		b.unheld.Wait()
+	}
 	switch b.state.Load() {
 	case onHost:
 		return b.host, nil
 	case released:
 		return nil, ErrReleased
 	}
-	if b.spoiled != nil {
-		return nil, b.spoiled
+	if err := cmp.Or(b.home.usable(), b.spoiled); err != nil {
+		return nil, err
 	}
 	if b.host == nil {
 		data, err := AllocHost(b.size)
@@ -154,6 +161,7 @@ func (m *Manager) NewBuffer(size int) (*Buffer, error) {
 		return nil, err
 	}
 	b := &Buffer{size: size, home: m, block: block}
+	b.unheld.L = &b.mu
 	b.state.Store(resident)
 	b.cleanup = runtime.AddCleanup(b, m.collect, block)
 	return b, nil

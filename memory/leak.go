@@ -8,7 +8,7 @@ import (
 )
 
 // A site is the stack that allocated a block.
-type site [8]uintptr
+type site [12]uintptr
 
 func callers() (s site) {
 	runtime.Callers(3, s[:])

@@ -106,6 +106,9 @@ func (m *Manager) do(call func() error) error {
 	return m.Err()
 }
 
+// usable fails if the device is closed or lost.
+func (m *Manager) usable() error { return m.do(func() error { return nil }) }
+
 // Sync waits for the work queued on a stream.
 func (m *Manager) Sync(s Stream) error { return m.do(func() error { return m.space.Sync(s) }) }
 

@@ -3,6 +3,7 @@ package memory
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/bits"
 	"sync"
 )
@@ -32,8 +33,11 @@ func (m *Manager) Alloc(size int) (Block, error) {
 	p, where := &m.pool, callers()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := m.do(func() error { return nil }); err != nil {
+	if err := m.usable(); err != nil {
 		return Block{}, err
+	}
+	if size > math.MaxInt-hugePage { // rounding it up would overflow
+		return Block{}, m.noRoom(size)
 	}
 	class := sizeClass(size)
 	if class > p.limit-p.inUse {
@@ -57,8 +61,7 @@ func (m *Manager) take(size int) (block Block, err error) {
 		return blocks[len(blocks)-1], nil
 	}
 	if size > p.limit-p.inUse {
-		return Block{}, fmt.Errorf("%s: %w: %s is needed, and %s of the %s allowed is in use",
-			m.name, ErrOutOfMemory, FormatSize(size), FormatSize(p.inUse), FormatSize(p.limit))
+		return Block{}, m.noRoom(size)
 	}
 	alloc := func() error {
 		block, err = m.space.Alloc(size)
@@ -76,6 +79,11 @@ func (m *Manager) take(size int) (block Block, err error) {
 		return Block{}, fmt.Errorf("allocating %s: %w", FormatSize(size), err)
 	}
 	return block, nil
+}
+
+func (m *Manager) noRoom(size int) error {
+	return fmt.Errorf("%s: %w: %s is needed, and %s of the %s allowed is in use",
+		m.name, ErrOutOfMemory, FormatSize(size), FormatSize(m.pool.inUse), FormatSize(m.pool.limit))
 }
 
 // Free keeps a block for reuse. Work on [Main] may still be using it; no other stream may.
@@ -99,11 +107,14 @@ func (m *Manager) flush() error {
 	}
 	for size, blocks := range p.free {
 		for i := len(blocks) - 1; i >= 0; i-- {
-			if err := m.do(func() error { return m.space.Free(blocks[i]) }); err != nil {
+			err := m.do(func() error {
+				// Forgotten first, since freeing twice could free someone else's memory.
+				p.free[size], p.cached = blocks[:i], p.cached-size
+				return m.space.Free(blocks[i])
+			})
+			if err != nil {
 				return err
 			}
-			p.free[size] = blocks[:i]
-			p.cached -= size
 		}
 		delete(p.free, size)
 	}

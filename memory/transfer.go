@@ -1,6 +1,10 @@
 package memory
 
-import "math/bits"
+import (
+	"math/bits"
+	"runtime"
+	"sync"
+)
 
 const (
 	// Lanes is the number of chunks in flight: one uploading, one computing, one downloading.
@@ -22,7 +26,7 @@ type Lane struct {
 func (m *Manager) Stage(use func(lanes *[Lanes]Lane) error) error {
 	m.staging.Lock()
 	defer m.staging.Unlock()
-	if err := m.do(func() error { return nil }); err != nil {
+	if err := m.usable(); err != nil {
 		return err
 	}
 	return use(&m.lanes)
@@ -34,15 +38,15 @@ func (l *Lane) Pinned(size int) ([]byte, error) {
 	if size <= len(l.pinned) {
 		return l.pinned[:size], nil
 	}
-	if l.pinned != nil {
-		if err := m.do(func() error { return m.space.FreePinned(l.pinned) }); err != nil {
-			return nil, err
-		}
-		m.pinned.Add(-int64(len(l.pinned)))
-		l.pinned = nil
-	}
 	const least = 64 << 10
 	err := m.do(func() error {
+		if old := l.pinned; old != nil {
+			l.pinned = nil
+			m.pinned.Add(-int64(len(old)))
+			if err := m.space.FreePinned(old); err != nil {
+				return err
+			}
+		}
 		pinned, err := m.space.AllocPinned(max(1<<bits.Len(uint(size-1)), least))
 		if err == nil {
 			l.pinned = pinned
@@ -59,15 +63,21 @@ func (l *Lane) Pinned(size int) ([]byte, error) {
 // Upload queues a copy from the lane's pinned memory to a byte offset in a block.
 func (l *Lane) Upload(dst Block, offset int, src []byte) error {
 	m := l.manager
-	m.uploaded.Add(int64(len(src)))
-	return m.Do(func() error { return m.space.Upload(l.Stream, dst, offset, src) })
+	err := m.Do(func() error { return m.space.Upload(l.Stream, dst, offset, src) })
+	if err == nil {
+		m.uploaded.Add(int64(len(src)))
+	}
+	return err
 }
 
 // Download queues a copy from a byte offset in a block to the lane's pinned memory.
 func (l *Lane) Download(dst []byte, src Block, offset int) error {
 	m := l.manager
-	m.downloaded.Add(int64(len(dst)))
-	return m.Do(func() error { return m.space.Download(l.Stream, dst, src, offset) })
+	err := m.Do(func() error { return m.space.Download(l.Stream, dst, src, offset) })
+	if err == nil {
+		m.downloaded.Add(int64(len(dst)))
+	}
+	return err
 }
 
 // Wait waits for the work queued on the lane.
@@ -85,7 +95,7 @@ func (m *Manager) read(dst []byte, src Block) error {
 				if waitErr := lane.Wait(); waitErr != nil {
 					return waitErr
 				}
-				copy(dst[(chunk-Lanes)*MaxChunk:], *pinned)
+				copyInParallel(dst[(chunk-Lanes)*MaxChunk:], *pinned)
 				*pinned = nil
 			}
 			if offset := chunk * MaxChunk; err == nil && offset < len(dst) {
@@ -96,4 +106,15 @@ func (m *Manager) read(dst []byte, src Block) error {
 		}
 		return err
 	})
+}
+
+// copyInParallel is copy on several cores. One core, faulting in new pages, is slower than the link.
+func copyInParallel(dst, src []byte) {
+	part := roundUp(len(src)/runtime.GOMAXPROCS(0), hugePage)
+	var others sync.WaitGroup
+	for at := part; at < len(src); at += part {
+		others.Go(func() { copy(dst[at:], src[at:min(at+part, len(src))]) })
+	}
+	copy(dst, src[:min(part, len(src))])
+	others.Wait()
 }
