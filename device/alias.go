@@ -28,6 +28,7 @@ func (op *Op) Alias(i int) Alias {
 		}
 		switch outLo, outHi := op.addresses(o); {
 		case hi <= outLo || outHi <= lo:
+		case op.Bytes(o) == 0: // a summary with no statistics but the count
 		case lo == outLo && in.DType.Size() == out.DType.Size():
 			return op.inPlace(i)
 		default:

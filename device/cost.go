@@ -45,40 +45,55 @@ func (r reason) String() string {
 // rounded keeps two significant digits.
 func rounded(d time.Duration) time.Duration {
 	unit := time.Duration(1)
-	for unit*100 <= d {
+	for d/unit >= 100 {
 		unit *= 10
 	}
 	return d.Round(unit)
 }
 
+func duration(bytes int, rate float64) time.Duration {
+	return time.Duration(float64(bytes) / rate * 1e9)
+}
+
 // price estimates the time of w on either side, and reports whether the accelerator is quicker.
 func price(w Work, hostRate float64, rates Rates, rival, basis string) (bool, reason) {
-	seconds := func(bytes int, rate float64) time.Duration { return time.Duration(float64(bytes) / rate * 1e9) }
 	why := reason{text: basis, rival: rival}
-	why.cpu = seconds(w.Resident, rates.Link) + seconds(w.Touched, hostRate)
+	why.cpu = duration(w.Resident, rates.Link) + duration(w.Touched, hostRate)
 	if w.Resident > 0 {
 		why.cpu += rates.Launch
 	}
-	why.gpu = rates.Startup + time.Duration(w.Launches)*rates.Launch + seconds(w.Host, rates.Link) + seconds(w.Touched, rates.Memory)
+	why.gpu = rates.Startup + time.Duration(w.Launches)*rates.Launch + duration(w.Host, rates.Link) + duration(w.Touched, rates.Memory)
 	return why.gpu < why.cpu, why
 }
 
-// cheaper returns u if it would do w sooner than the CPU, and nil if not. A nil u stands for the
-// preferred accelerator, which is started only if the priors say that it would repay its start.
-func (r *Router) cheaper(u *unit, w Work) (*unit, reason) {
-	if u == nil {
-		if len(r.families) == 0 {
-			return nil, reason{text: errNoDriver.Error()}
-		}
-		if driver := r.families[0].driver; len(r.startedUnits()) == 0 {
-			if worth, why := price(w, r.hostPrior(), driver.Prior(), driver.Name(), "by the priors, with its start"); !worth {
-				return nil, why
+// cheapest returns the accelerator that would do w, which is on the host, sooner than the CPU, or
+// nil. A driver is touched only if the priors say that its device would repay its start.
+func (r *Router) cheapest(w Work) (*unit, reason) {
+	first := reason{text: errNoDriver.Error()}
+	for i, f := range r.families {
+		u, why := r.running(f), reason{}
+		if u == nil {
+			var worth bool
+			if worth, why = price(w, r.hostPrior(), f.prior, f.name, "by the priors, with its start"); worth {
+				var err error
+				u, err = r.firstUsable(f)
+				why = reason{text: "no GPU is usable", cause: err}
 			}
 		}
-		var err error
-		if u, err = r.preferred(); err != nil {
-			return nil, reason{text: "no GPU is usable", cause: err}
+		if u != nil {
+			return r.cheaper(u, w)
 		}
+		if i == 0 {
+			first = why
+		}
+	}
+	return nil, first
+}
+
+// cheaper returns u, which has been started, if it would do w sooner than the CPU, and nil if not.
+func (r *Router) cheaper(u *unit, w Work) (*unit, reason) {
+	if w.Resident == 0 && duration(w.Touched, r.hostPrior()) < u.family.prior.Launch {
+		return nil, reason{text: "the CPU finishes it in less time than one launch takes"}
 	}
 	m := r.measurement(u)
 	worth, why := price(w, m.host, m.rates, u.info.Name, m.basis)
@@ -96,7 +111,7 @@ func (r *Router) hostPrior() float64 {
 func (r *Router) Choose(w Work, target Target) Decision {
 	u, why := target.unit, reason{text: named}
 	if !target.named {
-		u, why = r.cheaper(nil, w)
+		u, why = r.cheapest(w)
 	}
 	decision := Decision{Op: w.Name, Device: Target{true, u}.String(), Reason: why.String()}
 	if r.config.Explain != nil {
@@ -130,7 +145,15 @@ func (r *Router) choose(op *Op, target Target) (*unit, reason, error) {
 
 	u, w := r.work(op)
 	why := reason{text: "its operands are resident there"}
-	if u == nil || w.Host > 0 && !op.isMove() {
+	switch {
+	case u == nil:
+		u, why = r.cheapest(w)
+	case w.Host == 0:
+	case op.isMove():
+		why.text = "it is a transfer"
+	case w.Host <= w.Resident:
+		why.text = "most of its bytes are resident there"
+	default:
 		u, why = r.cheaper(u, w)
 	}
 	if u != nil {

@@ -50,7 +50,8 @@ type Driver interface {
 	Name() string
 	// Prior returns the rates to expect of a device that has not been measured.
 	Prior() Rates
-	// Discover lists the devices in the order of their indices, or says why there are none.
+	// Discover lists the devices in the order of their indices, or says why there are none. One that
+	// cannot be used is not Available, and Open fails on it.
 	Discover() ([]Info, error)
 	// Open starts the device with the given index.
 	Open(index int) (Accelerator, error)

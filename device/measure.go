@@ -24,12 +24,12 @@ func (r *Router) measurement(u *unit) *measurement {
 	u.measuring.Do(func() {
 		m, err := r.measure(u)
 		if err != nil {
-			m = measurement{rates: u.driver.Prior(), host: r.hostPrior(), basis: "by the priors"}
+			m = measurement{rates: u.family.prior, host: r.hostPrior(), basis: "by the priors"}
 			m.rates.Startup = 0
 		}
-		u.measured.Store(&m)
+		u.measured = m
 	})
-	return u.measured.Load()
+	return &u.measured
 }
 
 // measure times real copies through the path that operations take, so the link's rate includes

@@ -2,6 +2,7 @@ package device
 
 import (
 	"errors"
+	"math/bits"
 
 	"github.com/tadpole/tadpole/internal/number"
 	"github.com/tadpole/tadpole/memory"
@@ -16,35 +17,50 @@ type partialError struct{ error }
 
 func (e partialError) Unwrap() error { return e.error }
 
-// offload runs an op that has operands on the host on an accelerator, and waits for it. The op goes
-// through in chunks, halved for as long as the device has no room for them.
+func isPartial(err error) bool { return err != nil && errors.As(err, new(partialError)) }
+
+// errLongSequence says that a chunk cannot hold one sequence of a ReverseSequence.
+var errLongSequence = errors.New("sequence longer than a chunk")
+
+// offload runs an op that has operands on the host on an accelerator, and waits for it.
 func (r *Router) offload(u *unit, op *Op) error {
-	stats, total := u.memory.Stats(), stagedSize(op)
-	chunk, room := min(total, memory.MaxChunk), stats.Cap-stats.InUse
-	if chunk < total || total > room {
-		chunk = min(chunk, room/memory.Lanes)
-	}
-	for {
-		chunk = max(chunk&^(memory.BlockAlign-1), min(total, minChunk))
-		var err error
-		if op.Kind == ReverseSequence && chunk < total && !sequenceFits(op, chunk) {
-			err = r.reverseAsCopies(u, op)
-		} else {
-			p := pipeline{router: r, unit: u, chunk: chunk}
-			err = u.memory.Stage(func(lanes *[memory.Lanes]memory.Lane) error { return p.run(op, lanes) })
-		}
-		if errors.As(err, new(partialError)) {
-			if out := &op.Args[Out]; out.Home != nil && out.Buffer != nil {
-				out.Buffer.Spoil(err)
+	err := u.memory.Stage(func(lanes *[memory.Lanes]memory.Lane) error {
+		// Others may be using the card too, so the chunk is halved for as long as it finds no room.
+		for chunk := chunkSize(op, u.memory.Stats()); ; chunk = floorPowerOfTwo(chunk - 1) {
+			if op.Kind == ReverseSequence && !sequenceFits(op, chunk) {
+				return errLongSequence
 			}
-			return err
+			p := pipeline{router: r, unit: u, chunk: chunk}
+			if err := p.run(op, lanes); !errors.Is(err, memory.ErrOutOfMemory) || isPartial(err) || chunk <= minChunk {
+				return err
+			}
 		}
-		if !errors.Is(err, memory.ErrOutOfMemory) || chunk <= minChunk {
-			return err
-		}
-		chunk /= 2
+	})
+	if errors.Is(err, errLongSequence) {
+		err = r.reverseAsCopies(u, op)
 	}
+	for i := range op.Args {
+		if arg := &op.Args[i]; op.Writes(i) && arg.Home != nil && arg.Buffer != nil && isPartial(err) {
+			arg.Buffer.Spoil(err)
+		}
+	}
+	return err
 }
+
+// chunkSize returns the bytes for a lane to carry at a time: the whole op if that fits, and if not a
+// power of two, which the pool hands out without rounding.
+func chunkSize(op *Op, stats memory.Stats) int {
+	total, room := max(stagedSize(op), memory.BlockAlign), stats.Cap-stats.InUse
+	if isTransfer(op) {
+		return min(total, memory.MaxChunk) // it needs no room on the device
+	}
+	if total <= min(room, memory.MaxChunk) {
+		return total
+	}
+	return floorPowerOfTwo(max(min(room/memory.Lanes, memory.MaxChunk), minChunk))
+}
+
+func floorPowerOfTwo(n int) int { return 1 << (bits.Len(uint(n)) - 1) }
 
 // stagedSize returns the bytes that op's host operands take up in a lane.
 func stagedSize(op *Op) (size int) {
@@ -58,8 +74,18 @@ func stagedSize(op *Op) (size int) {
 
 func aligned(size int) int { return (size + memory.BlockAlign - 1) &^ (memory.BlockAlign - 1) }
 
+// sequenceFits reports whether a chunk holds the host's share of one sequence.
 func sequenceFits(op *Op, chunk int) bool {
-	return 2*aligned(op.Args[X].Core.Len*op.Args[X].DType.Size())+memory.BlockAlign <= chunk
+	for i := range op.Args {
+		if arg := &op.Args[i]; arg.IsTensor() && arg.Home == nil {
+			steps := 1
+			if arg.Core.Stride != 0 {
+				steps = arg.Core.Len
+			}
+			chunk -= aligned(steps * arg.DType.Size())
+		}
+	}
+	return chunk >= 0
 }
 
 // reverseAsCopies runs a ReverseSequence whose sequences are too long for a chunk as two copies
@@ -104,9 +130,6 @@ func (r *Router) reverseAsCopies(u *unit, op *Op) error {
 			wrote = true
 		}
 		at.Next(&entries)
-	}
-	if out.Home != nil && x.Home != nil {
-		return u.memory.Sync(memory.Main)
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ type slot struct {
 
 func (p *pipeline) run(op *Op, lanes *[memory.Lanes]memory.Lane) (err error) {
 	m := p.unit.memory
-	slots := p.slots[:min(memory.Lanes, (stagedSize(op)+p.chunk-1)/p.chunk)]
+	slots := p.slots[:min(memory.Lanes, (max(stagedSize(op), 1)+p.chunk-1)/p.chunk)]
 	// All memory is taken first, so that a lack of it is found before anything is written.
 	for i := range slots {
 		s := &slots[i]
@@ -70,7 +70,7 @@ func (p *pipeline) run(op *Op, lanes *[memory.Lanes]memory.Lane) (err error) {
 		if err == nil {
 			err = p.collect(s)
 		} else if s.busy {
-			err = cmp.Or(s.lane.Wait(), err)
+			err = cmp.Or(s.lane.Wait(), err) // the lane must be left idle
 		}
 	}
 	return partialIf(p.wrote, err)

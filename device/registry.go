@@ -17,25 +17,28 @@ import (
 // A family is a driver and the devices that it found.
 type family struct {
 	driver Driver
-	once   sync.Once
-	units  []*unit
-	err    error // why there are none
+	name   string
+	prior  Rates
+
+	once  sync.Once
+	units []*unit
+	err   error // why there are none
 }
 
 // A unit is one accelerator, which may not have been started.
 type unit struct {
-	driver Driver
+	family *family
 	index  int
 	info   Info
 
-	once    sync.Once
-	err     error // why it did not start
-	started atomic.Bool
-	device  Accelerator
-	memory  *memory.Manager
+	once   sync.Once
+	tried  atomic.Bool // the next three are set
+	err    error       // why it did not start
+	device Accelerator
+	memory *memory.Manager
 
 	measuring sync.Once
-	measured  atomic.Pointer[measurement]
+	measured  measurement
 }
 
 func (f *family) discover() ([]*unit, error) {
@@ -45,8 +48,8 @@ func (f *family) discover() ([]*unit, error) {
 			f.err = errors.New("no device was found")
 		}
 		for i, info := range infos {
-			info.Name, info.Available = fmt.Sprintf("%s:%d", f.driver.Name(), i), true
-			f.units = append(f.units, &unit{driver: f.driver, index: i, info: info})
+			info.Name = fmt.Sprintf("%s:%d", f.name, i)
+			f.units = append(f.units, &unit{family: f, index: i, info: info})
 		}
 	})
 	return f.units, f.err
@@ -57,12 +60,13 @@ func (r *Router) start(u *unit) error {
 	u.once.Do(func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
+		defer u.tried.Store(true)
 		if r.closed.Load() {
 			u.err = memory.ErrClosed
 			return
 		}
 		var err error
-		if u.device, err = u.driver.Open(u.index); err != nil {
+		if u.device, err = u.family.driver.Open(u.index); err != nil {
 			u.err = fmt.Errorf("%w: %s: %w", ErrUnavailable, u.info.Name, err)
 			return
 		}
@@ -70,9 +74,19 @@ func (r *Router) start(u *unit) error {
 		u.memory = memory.NewManager(u.info.Name, u.device, limit)
 		started := append(slices.Clone(r.startedUnits()), u)
 		r.started.Store(&started)
-		u.started.Store(true)
 	})
 	return u.err
+}
+
+// failure returns why the device did not start or was lost, or nil.
+func (u *unit) failure() error {
+	if !u.tried.Load() {
+		return nil
+	}
+	if u.err != nil {
+		return u.err
+	}
+	return u.memory.Err()
 }
 
 func (r *Router) startedUnits() []*unit {
@@ -92,30 +106,32 @@ func (r *Router) unitOf(m *memory.Manager) *unit {
 	return nil
 }
 
-// preferred starts and returns the accelerator that "auto" considers for host data: the first real
-// one that works, from the fastest driver down.
-func (r *Router) preferred() (*unit, error) {
-	why := errNoDriver
-	for i, f := range r.families {
-		units, err := f.discover()
-		if err != nil {
-			err = fmt.Errorf("%s: %w", f.driver.Name(), err)
+// running returns a device of f that has been started and that "auto" may use, or nil.
+func (r *Router) running(f *family) *unit {
+	for _, u := range r.startedUnits() {
+		if u.family == f && !u.info.Software && u.memory.Err() == nil {
+			return u
 		}
-		for _, u := range units {
-			if u.info.Software {
-				err = fmt.Errorf("%s is a software renderer", u.info.Name)
-			} else if err = r.start(u); err == nil {
-				if err = u.memory.Err(); err == nil {
-					return u, nil
-				}
+	}
+	return nil
+}
+
+// firstUsable starts and returns the first device of f that is real and works, or says why none is.
+func (r *Router) firstUsable(f *family) (*unit, error) {
+	units, why := f.discover()
+	for _, u := range units {
+		err := errSoftware
+		if !u.info.Software {
+			if err = cmp.Or(r.start(u), u.failure()); err == nil {
+				return u, nil
 			}
 		}
-		if i == 0 {
-			why = err
-		}
+		why = cmp.Or(why, err)
 	}
 	return nil, why
 }
+
+var errSoftware = errors.New("the device is a software renderer")
 
 var errNoDriver = errors.New("no GPU driver was given")
 
@@ -126,12 +142,12 @@ func (r *Router) Devices() []Info {
 	for _, f := range r.families {
 		units, err := f.discover()
 		if err != nil {
-			infos = append(infos, Info{Name: f.driver.Name(), Detail: err.Error()})
+			infos = append(infos, Info{Name: f.name, Detail: err.Error()})
 		}
 		for _, u := range units {
 			info := u.info
-			if u.started.Load() && u.memory.Err() != nil {
-				info.Available, info.Detail = false, u.memory.Err().Error()
+			if err := u.failure(); err != nil {
+				info.Available, info.Detail = false, err.Error()
 			}
 			infos = append(infos, info)
 		}
@@ -167,8 +183,8 @@ func (r *Router) Target(name string) (Target, error) {
 	kind, digits, numbered := strings.Cut(name, ":")
 	known := []string{"auto", hostName}
 	for _, f := range r.families {
-		known = append(known, f.driver.Name()+"[:N]")
-		if f.driver.Name() != kind {
+		known = append(known, f.name+"[:N]")
+		if f.name != kind {
 			continue
 		}
 		units, err := f.discover()
@@ -184,11 +200,13 @@ func (r *Router) Target(name string) (Target, error) {
 	return Target{}, fmt.Errorf("%w: %q is not one of %s", ErrUnavailable, name, strings.Join(known, ", "))
 }
 
-// Home returns the memory that a tensor sent to t lives in: nil for the host. "auto" is the
-// preferred accelerator if there is one.
+// Home returns the memory that a tensor sent to t lives in: nil for the host. "auto" is the first
+// usable accelerator of the fastest driver that has one.
 func (r *Router) Home(t Target) *memory.Manager {
-	if !t.named {
-		t.unit, _ = r.preferred() // with none, the tensor stays on the host
+	for _, f := range r.families {
+		if !t.named && t.unit == nil {
+			t.unit, _ = r.firstUsable(f) // with none, the tensor stays on the host
+		}
 	}
 	if t.unit == nil {
 		return nil

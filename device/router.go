@@ -46,10 +46,10 @@ type Router struct {
 func NewRouter(config Config) *Router {
 	r := &Router{config: config}
 	for _, driver := range config.Drivers {
-		r.families = append(r.families, &family{driver: driver})
+		r.families = append(r.families, &family{driver: driver, name: driver.Name(), prior: driver.Prior()})
 	}
 	slices.SortStableFunc(r.families, func(a, b *family) int {
-		return cmp.Compare(b.driver.Prior().Memory, a.driver.Prior().Memory)
+		return cmp.Compare(b.prior.Memory, a.prior.Memory)
 	})
 	return r
 }
@@ -57,8 +57,17 @@ func NewRouter(config Config) *Router {
 // Run runs an op that has something to write. It returns when the op has finished, unless all its
 // operands are resident on the device that runs it. It may change op.
 func (r *Router) Run(op *Op, target Target) error {
+	u, why, err := r.route(op, target)
+	if err == nil && r.config.Explain != nil {
+		r.config.Explain(Decision{Op: op.Name, Device: Target{true, u}.String(), Reason: why.String()})
+	}
+	return err
+}
+
+// route holds op's operands while it runs, and returns where it ran and why.
+func (r *Router) route(op *Op, target Target) (u *unit, why reason, err error) {
 	if r.closed.Load() {
-		return memory.ErrClosed
+		return nil, why, memory.ErrClosed
 	}
 	var held [shape.MaxOperands]*memory.Buffer
 	defer func() {
@@ -68,40 +77,34 @@ func (r *Router) Run(op *Op, target Target) error {
 			}
 		}
 	}()
-	onHost := true
+	hostData := false
 	for i := range op.Args {
 		arg := &op.Args[i]
 		if !arg.IsTensor() {
 			continue
 		}
-		var err error
 		if arg.Place, err = arg.Buffer.Hold(); err != nil {
-			return err
+			return nil, why, err
 		}
-		if arg.Home != nil {
-			held[i], onHost = arg.Buffer, false
-			if r.unitOf(arg.Home) == nil {
-				return fmt.Errorf("%w: an operand is resident on another engine's %s", ErrUnsupported, arg.Home.Name())
-			}
+		if arg.Home == nil {
+			hostData = true
+			continue
+		}
+		if held[i] = arg.Buffer; r.unitOf(arg.Home) == nil {
+			return nil, why, fmt.Errorf("%w: an operand is resident on another engine's %s", ErrUnsupported, arg.Home.Name())
 		}
 	}
 
-	u, why, err := r.choose(op, target)
-	if err != nil {
-		return err
+	if u, why, err = r.choose(op, target); err != nil {
+		return nil, why, err
 	}
-	if u != nil && onHost && !target.named {
-		u, why, err = r.tryOn(u, op, why)
-	} else {
-		err = r.runOn(u, op)
+	if u != nil && hostData && !target.named {
+		return r.tryOn(u, op, why)
 	}
-	if err == nil && r.config.Explain != nil {
-		r.config.Explain(Decision{Op: op.Name, Device: Target{true, u}.String(), Reason: why.String()})
-	}
-	return err
+	return u, why, r.runOn(u, op)
 }
 
-// tryOn runs an op on host data on u, and on the CPU if u fails and the inputs are still whole.
+// tryOn runs an op with host data on u, and on the CPU if u fails and the operands are still whole.
 func (r *Router) tryOn(u *unit, op *Op, why reason) (*unit, reason, error) {
 	attempt := NewOp(op.Kind, op.Name)
 	defer attempt.Recycle()
@@ -110,11 +113,13 @@ func (r *Router) tryOn(u *unit, op *Op, why reason) (*unit, reason, error) {
 	if !errors.Is(err, memory.ErrOutOfMemory) && !errors.Is(err, memory.ErrLost) {
 		return u, why, err
 	}
-	if errors.As(err, new(partialError)) {
-		for i := range op.Args {
-			if op.Args[i].IsTensor() && !op.Writes(i) && op.Alias(i) != Apart {
-				return u, why, fmt.Errorf("the input was partly overwritten: %w", err)
-			}
+	for i := range op.Args {
+		switch arg := &op.Args[i]; {
+		case !arg.IsTensor() || !isPartial(err):
+		case op.Writes(i) && arg.Home != nil:
+			return u, why, err
+		case !op.Writes(i) && op.Alias(i) != Apart:
+			return u, why, fmt.Errorf("the input was partly overwritten: %w", err)
 		}
 	}
 	return nil, reason{text: "fell back", cause: err}, r.runOn(nil, op)

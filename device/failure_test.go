@@ -1,0 +1,87 @@
+package device_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/internal/drill"
+	"github.com/tadpole/tadpole/internal/fakegpu"
+)
+
+func TestFailureAtEachCall(t *testing.T) {
+	for _, name := range []string{"gpu", "auto"} {
+		for _, failure := range []error{fakegpu.ErrFault, tadpole.ErrOutOfMemory} {
+			for n, calls := 0, 0; n <= calls; n++ {
+				t.Run(fmt.Sprint(name, "/", failure, "/", n), func(t *testing.T) {
+					gpu := fakegpu.New(t)
+					gpu.Fail(n, failure)
+					eng := open(t, name, with(gpu), tadpole.WithMaxDeviceMemory(drill.Cap))
+					for step, err := range drill.Run(t, eng.Engine, "gpu") {
+						rescued := strings.HasPrefix(step, "host") || step == "in place" && !strings.Contains(err.Error(), "overwritten")
+						if n == 0 || name == "auto" && rescued {
+							t.Errorf("%s: %v", step, err)
+						}
+					}
+					if eng.Close(); n == 0 {
+						calls = gpu.Counts().Calls
+					}
+				})
+				if testing.Short() && n > 0 {
+					n += 6
+				}
+			}
+		}
+	}
+}
+
+func TestAutoFallsBackAndSaysSo(t *testing.T) {
+	gpu := fakegpu.New(t)
+	eng := open(t, "auto", with(gpu), tadpole.WithMaxDeviceMemory(16<<10))
+	gpu.Fail(30, fakegpu.ErrFault)
+	got, err := eng.Reverse(nil, ramp(10_000), 0)
+	wantReversedRamp(t, got, err)
+	eng.wantDecision("cpu", "fell back (gpu:0: device lost: injected fault)")
+
+	must(eng.Reverse(nil, ramp(10_000), 0))
+	eng.wantDecision("cpu", "no GPU is usable")
+	if err := eng.Sync(); err != nil || eng.Devices()[1].Available {
+		t.Errorf("Sync gave %v, and the device is %+v", err, eng.Devices()[1])
+	}
+}
+
+func TestAutoFallsBackWhenTensorsFillTheDevice(t *testing.T) {
+	eng := open(t, "auto", with(fakegpu.New(t)), smallCap)
+	x := must(eng.To(ramp(1<<18), "auto"))
+	defer x.Release()
+	got, err := eng.Reverse(ramp(1<<18), x, 0)
+	wantReversedRamp(t, got, err)
+	eng.wantDecision("cpu", "out of memory")
+
+	_, err = eng.Reverse(nil, x, 0)
+	wantError(t, err, tadpole.ErrOutOfMemory, "1.0 MiB of the 1.0 MiB allowed is in use")
+}
+
+func TestQueuedFailureSurfacesLater(t *testing.T) {
+	gpu := fakegpu.New(t)
+	eng := open(t, "auto", with(gpu))
+	reversed := must(eng.Reverse(nil, must(eng.To(ramp(10), "gpu")), 0))
+	gpu.Fail(1, fakegpu.ErrFault)
+	wantError(t, eng.Sync(), tadpole.ErrDeviceLost, "injected fault")
+	wantError(t, eng.Sync(), tadpole.ErrDeviceLost, "injected fault")
+	_, err := tadpole.Data[int32](reversed)
+	wantError(t, err, tadpole.ErrDeviceLost, "injected fault")
+}
+
+func TestPartlyWrittenTensorCannotBeRead(t *testing.T) {
+	gpu := fakegpu.New(t)
+	eng := open(t, "gpu", with(gpu), tadpole.WithMaxDeviceMemory(48<<10))
+	dst := must(eng.Alloc("gpu", tadpole.Int32, 10_000))
+	defer dst.Release()
+	gpu.MaxRuns = 2
+	_, err := eng.Reverse(dst, ramp(10_000), 0)
+	wantError(t, err, tadpole.ErrOutOfMemory, "")
+	_, err = tadpole.Values[int32](dst)
+	wantError(t, err, tadpole.ErrOutOfMemory, "partly written")
+}

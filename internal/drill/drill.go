@@ -1,0 +1,106 @@
+// Package drill is a short program that takes every path to an accelerator, for tests that make
+// each of the device's calls fail in turn. A step may fail, but it may not give a wrong result.
+package drill
+
+import (
+	"bytes"
+	"errors"
+	"testing"
+
+	"github.com/tadpole/tadpole"
+)
+
+// Cap is a cap on device memory that the resident steps fit under and the host steps do not.
+const Cap = 48 << 10
+
+// A step is given a new x on the host, and the name of the device for resident tensors.
+type step struct {
+	name string
+	rows int
+	run  func(eng *tadpole.Engine, x *tadpole.Tensor, device string) (*tadpole.Tensor, error)
+}
+
+var steps = []step{
+	{"host", 200, func(eng *tadpole.Engine, x *tadpole.Tensor, _ string) (*tadpole.Tensor, error) {
+		return eng.Reverse(nil, x, 0, 1)
+	}},
+	{"host reduction", 200, func(eng *tadpole.Engine, x *tadpole.Tensor, _ string) (*tadpole.Tensor, error) {
+		sum, err := eng.Summarize(nil, x, tadpole.SummaryOptions{Axes: []int{0}, Stats: tadpole.Max})
+		return sum.Max(), err
+	}},
+	{"in place", 200, func(eng *tadpole.Engine, x *tadpole.Tensor, _ string) (*tadpole.Tensor, error) {
+		return eng.Standardize(x, x, tadpole.Int(1), tadpole.Int(2), tadpole.StandardizeOptions{})
+	}},
+	{"resident", 56, func(eng *tadpole.Engine, x *tadpole.Tensor, device string) (*tadpole.Tensor, error) {
+		x, err := eng.To(x, device)
+		if err != nil {
+			return nil, err
+		}
+		defer x.Release()
+		if _, err := eng.Reverse(x, x, 1); err != nil {
+			return nil, err
+		}
+		sum, err := eng.Summarize(nil, x, tadpole.SummaryOptions{Axes: []int{0}, Stats: tadpole.Min})
+		if err != nil {
+			return nil, err
+		}
+		defer sum.Release()
+		return eng.Bitpack(nil, x, sum.Min(), tadpole.BitpackOptions{})
+	}},
+	{"mixed", 56, func(eng *tadpole.Engine, x *tadpole.Tensor, device string) (*tadpole.Tensor, error) {
+		y, err := eng.To(x, device)
+		if err != nil {
+			return nil, err
+		}
+		defer y.Release()
+		flipped, _ := x.Step(0, -1)
+		return eng.Compare(nil, flipped, tadpole.LT, y, tadpole.CompareOptions{})
+	}},
+}
+
+func (s step) result(eng *tadpole.Engine, device string) ([]byte, error) {
+	const columns = 64
+	data := make([]float32, s.rows*columns)
+	for i := range data {
+		data[i] = float32(i * i % 1009)
+	}
+	x, err := tadpole.FromSlice(data, s.rows, columns)
+	if err != nil {
+		return nil, err
+	}
+	out, err := s.run(eng, x, device)
+	if err != nil {
+		return nil, err
+	}
+	defer out.Release()
+	return out.Bytes()
+}
+
+// Run runs the steps, and returns the errors of those that failed by their names: "host", "host
+// reduction", "in place", "resident" and "mixed".
+func Run(t testing.TB, eng *tadpole.Engine, device string) map[string]error {
+	t.Helper()
+	cpu, err := eng.On("cpu")
+	if err != nil {
+		t.Fatal(err)
+	}
+	failed := map[string]error{}
+	for _, s := range steps {
+		want, err := s.result(cpu, "cpu")
+		if err != nil {
+			t.Fatalf("%s, on the CPU: %v", s.name, err)
+		}
+		switch got, err := s.result(eng, device); {
+		case errors.Is(err, tadpole.ErrOutOfMemory), errors.Is(err, tadpole.ErrDeviceLost), errors.Is(err, tadpole.ErrUnavailable):
+			failed[s.name] = err
+		case err != nil:
+			t.Errorf("%s: an error of no known kind: %v", s.name, err)
+		case !bytes.Equal(got, want):
+			t.Errorf("%s: a wrong result, and no error", s.name)
+		}
+	}
+	if leaks := eng.Leaks(); len(leaks) > 0 {
+		t.Errorf("leaked: %q", leaks)
+	}
+	return failed
+}
