@@ -52,10 +52,16 @@ func Values[T Element](t *Tensor) ([]T, error) {
 	}
 	stored, values := elements[T](data), elements[T](copied)[:0]
 	if lo, hi := t.layout.Span(); t.IsContiguous() {
-		return append(values, stored[lo:hi]...), nil
+		values = append(values, stored[lo:hi]...)
+	} else {
+		for offset := range t.layout.Offsets {
+			values = append(values, stored[offset])
+		}
 	}
-	for offset := range t.layout.Offsets {
-		values = append(values, stored[offset])
+	if t.dtype == Bool { // a Go bool is 0 or 1
+		for i, b := range copied {
+			copied[i] = min(b, 1)
+		}
 	}
 	return values, nil
 }

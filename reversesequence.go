@@ -90,6 +90,9 @@ func checkLengths(lengths *Tensor, entries, steps int) error {
 	if lengths.Rank() == 1 {
 		stride = lengths.layout.Strides[0]
 	}
+	if stride == 0 { // one length is broadcast to all
+		entries = min(entries, 1)
+	}
 	for i := range entries {
 		if n := number.Load(lengths.dtype, data, lengths.layout.Offset+i*stride); n.Bits > limit {
 			return fmt.Errorf("%w: lengths[%d] is %v, and must be from 0 to %d", ErrValue, i, n, steps)

@@ -31,7 +31,7 @@ func Float(v float64) Scalar { return Scalar{number.Float(v)} }
 
 // ParseScalar reads a decimal number, "nan" or "inf". A whole number that fits in 64 bits stays exact.
 func ParseScalar(text string) (Scalar, error) {
-	if v, err := strconv.ParseInt(text, 10, 64); err == nil {
+	if v, err := strconv.ParseInt(text, 10, 64); err == nil && (v != 0 || text[0] != '-') {
 		return Int(v), nil
 	}
 	if v, err := strconv.ParseUint(text, 10, 64); err == nil {
