@@ -131,10 +131,10 @@ func ExampleEngine_Cast() {
 	defer eng.Close()
 
 	x := must(tadpole.FromSlice([]float64{-1.5, 2.7, 70000}))
-	fmt.Println(must(tadpole.Data[uint8](must(eng.Cast(nil, x, tadpole.Uint8)))))
+	fmt.Println(must(tadpole.Data[uint16](must(eng.Cast(nil, x, tadpole.Uint16)))))
 	fmt.Println(must(tadpole.Data[tadpole.F16](must(eng.Cast(nil, x, tadpole.Float16)))))
 	// Output:
-	// [0 2 255]
+	// [0 2 65535]
 	// [-1.5 2.6992188 +Inf]
 }
 

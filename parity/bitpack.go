@@ -7,8 +7,9 @@ import (
 )
 
 var bitpackOp = operation{
-	name: "bitpack",
-	long: longBitpack,
+	name:  "bitpack",
+	sweep: bitpackSweep,
+	long:  longBitpack,
 	random: func(g *gen) checker {
 		p := g.palette(g.dtype())
 		x, opts := g.draw("x", p, g.dims(1, maxRank)...), tadpole.BitpackOptions{Predicate: g.predicate(), BitOrder: g.bitOrder()}

@@ -60,7 +60,7 @@ func (c *call) check(s *stage) error {
 		got = s.collect(c.dst)
 	}
 	for i, want := range c.want {
-		if got[i] != want && !(c.anyNaN && c.isNaN(want) && c.isNaN(got[i])) {
+		if got[i] != want && (!c.anyNaN || !c.isNaN(want) || !c.isNaN(got[i])) {
 			return fmt.Errorf("element %v is %s, and must be %s", index(c.dims, i), show(c.dtype, got[i]), show(c.dtype, want))
 		}
 	}

@@ -7,8 +7,9 @@ import (
 )
 
 var castOp = operation{
-	name: "cast",
-	long: longCast,
+	name:  "cast",
+	sweep: castSweep,
+	long:  longCast,
 	random: func(g *gen) checker {
 		x := g.any("x", g.dtype(), g.dims(0, maxRank)...)
 		if g.dense && g.oneIn(3) {

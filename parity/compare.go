@@ -8,8 +8,9 @@ import (
 )
 
 var compareOp = operation{
-	name: "compare",
-	long: longCompare,
+	name:  "compare",
+	sweep: compareSweep,
+	long:  longCompare,
 	random: func(g *gen) checker {
 		dims, p := g.dims(0, maxRank), g.palette(g.dtype())
 		if g.oneIn(4) {

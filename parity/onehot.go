@@ -8,8 +8,9 @@ import (
 )
 
 var oneHotOp = operation{
-	name: "onehot",
-	long: longOneHot,
+	name:  "onehot",
+	sweep: oneHotSweep,
+	long:  longOneHot,
 	random: func(g *gen) checker {
 		dims := g.dims(1, maxRank)
 		h := hot{dtype: g.dtype(), axis: pick(g, len(dims)-1, g.IntN(len(dims))), wrap: g.oneIn(3)}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -66,6 +67,7 @@ type operation struct {
 	name   string
 	random builder
 	fixed  []fixedCase // run on every seed, and with every placement of the operands
+	sweep  []fixedCase // thinned out when there are fewer random cases than by default
 	long   builder     // more than 2^32 elements
 }
 
@@ -139,9 +141,15 @@ type runner struct {
 
 func (r *runner) operation(op *operation, result *Result) {
 	leaked := len(r.eng.Leaks())
+	inTurn := func(i int) []placement { return r.placements[i%len(r.placements):][:1] }
 	for i := range r.opts.Cases {
-		turn := i % len(r.placements)
-		r.try(result, fmt.Sprint("case ", i), op.random, false, r.placements[turn:turn+1])
+		r.try(result, fmt.Sprint("case ", i), op.random, false, inTurn(i))
+	}
+	thinning := rand.New(rand.NewPCG(r.opts.Seed, 0))
+	for i, c := range op.sweep {
+		if thinning.IntN(defaultCases) < r.opts.Cases {
+			r.try(result, c.name, c.build, true, inTurn(i))
+		}
 	}
 	for _, c := range op.fixed {
 		r.try(result, c.name, c.build, true, r.placements)

@@ -3,8 +3,9 @@ package parity
 import "github.com/tadpole/tadpole"
 
 var reverseOp = operation{
-	name: "reverse",
-	long: longReverse,
+	name:  "reverse",
+	sweep: reverseSweep,
+	long:  longReverse,
 	random: func(g *gen) checker {
 		x := g.input("x", g.dtype(), g.dims(0, maxRank)...)
 		axes := g.axes(len(x.dims))

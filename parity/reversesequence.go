@@ -3,8 +3,9 @@ package parity
 import "github.com/tadpole/tadpole"
 
 var reverseSequenceOp = operation{
-	name: "reverse-sequence",
-	long: longReverseSequence,
+	name:  "reverse-sequence",
+	sweep: reverseSequenceSweep,
+	long:  longReverseSequence,
 	random: func(g *gen) checker {
 		x := g.input("x", g.dtype(), g.dims(1, maxRank)...)
 		seq, batch := min(1, len(x.dims)-1), 0

@@ -7,8 +7,9 @@ import (
 )
 
 var standardizeOp = operation{
-	name: "standardize",
-	long: longStandardize,
+	name:  "standardize",
+	sweep: standardizeSweep,
+	long:  longStandardize,
 	random: func(g *gen) checker {
 		dims, dtype, extreme := g.dims(0, maxRank), g.dtype(), g.oneIn(4)
 		center, spread := g.scale(dtype)

@@ -13,8 +13,9 @@ var (
 )
 
 var summarizeOp = operation{
-	name: "summarize",
-	long: longSummarize,
+	name:  "summarize",
+	sweep: summarizeSweep,
+	long:  longSummarize,
 	random: func(g *gen) checker {
 		x := g.sample(pick(g, g.dtype(), g.dtype(), g.floatDType()), g.dims(0, maxRank))
 		opts := tadpole.SummaryOptions{

@@ -3,8 +3,9 @@ package parity
 import "github.com/tadpole/tadpole"
 
 var unpackOp = operation{
-	name: "unpack",
-	long: longUnpack,
+	name:  "unpack",
+	sweep: unpackSweep,
+	long:  longUnpack,
 	random: func(g *gen) checker {
 		dims := g.dims(1, maxRank)
 		count := dims[len(dims)-1]

@@ -28,7 +28,7 @@ func TestHoldsAndCommon(t *testing.T) {
 				t.Errorf("%v.Holds(%v) is %v", a, b, a.Holds(b))
 			}
 			common, ok := Common(a, b)
-			if ok && !(holds(common, a) && holds(common, b)) {
+			if ok && (!holds(common, a) || !holds(common, b)) {
 				t.Errorf("%v does not hold both %v and %v", common, a, b)
 			}
 			for _, d := range DTypes() {
