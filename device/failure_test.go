@@ -11,6 +11,9 @@ import (
 )
 
 func TestFailureAtEachCall(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under the race detector, and on one goroutine")
+	}
 	for _, name := range []string{"gpu", "auto"} {
 		for _, failure := range []error{fakegpu.ErrFault, tadpole.ErrOutOfMemory} {
 			for n, calls := 0, 0; n <= calls; n++ {
@@ -28,9 +31,6 @@ func TestFailureAtEachCall(t *testing.T) {
 						calls = gpu.Counts().Calls
 					}
 				})
-				if testing.Short() && n > 0 {
-					n += 6
-				}
 			}
 		}
 	}

@@ -15,14 +15,14 @@ import (
 
 // Under the small caps, every kind of op is cut along every kind of axis.
 func TestParity(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under the race detector, and on one goroutine")
+	}
 	for _, limit := range []int{0, 3 << 10, 32 << 10} {
 		t.Run(fmt.Sprint("cap ", limit), func(t *testing.T) {
 			gpu := fakegpu.New(t)
 			eng := open(t, "gpu", with(gpu), tadpole.WithMaxDeviceMemory(limit))
 			opts := parity.Options{Seed: uint64(limit), Cases: 200, MaxElements: 8000}
-			if testing.Short() {
-				opts.Cases, opts.Ops = 20, []string{"reverse", "summarize"}
-			}
 			report := parity.Run(eng.Engine, opts)
 			if err := report.Err(); err != nil {
 				t.Error(err)

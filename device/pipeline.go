@@ -43,7 +43,7 @@ func (p *pipeline) run(op *Op, lanes *[memory.Lanes]memory.Lane) (err error) {
 		if isTransfer(op) {
 			continue
 		}
-		if s.block, err = m.Alloc(p.chunk); err != nil {
+		if s.block, err = s.lane.Alloc(p.chunk); err != nil {
 			return err
 		}
 		defer m.Free(s.block)

@@ -139,6 +139,22 @@ func TestFullDeviceIsFlushed(t *testing.T) {
 	}))
 }
 
+func TestAllocWaitsForTheRoomThatLanesHold(t *testing.T) {
+	m, _ := manage(t, 64*kib)
+	allocated := make(chan error)
+	check(t, m.Stage(func(lanes *[memory.Lanes]memory.Lane) error {
+		block, err := lanes[0].Alloc(48 * kib)
+		defer m.Free(block)
+		go func() {
+			_, err := m.Alloc(32 * kib)
+			allocated <- err
+		}()
+		time.Sleep(10 * time.Millisecond) // time for Alloc to go wrong
+		return err
+	}))
+	check(t, <-allocated)
+}
+
 func TestFailureLosesTheDevice(t *testing.T) {
 	m, gpu := manage(t, 1<<20)
 	buffer := upload(t, m, []byte("tadpole"))

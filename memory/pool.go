@@ -28,9 +28,24 @@ func sizeClass(size int) int {
 func roundUp(n, unit int) int { return max(n+unit-1, unit) / unit * unit }
 
 // Alloc returns a block of at least size bytes. Work on [Main] may still be using it from its last
-// life, so any other stream must wait for Main first.
+// life, so any other stream must wait for Main first. Within [Manager.Stage], use [Lane.Alloc].
 func (m *Manager) Alloc(size int) (Block, error) {
-	p, where := &m.pool, callers()
+	where := callers()
+	block, err := m.alloc(size, where)
+	if errors.Is(err, ErrOutOfMemory) {
+		// The lanes may have the room, but only until their call ends.
+		m.staging.Lock()
+		defer m.staging.Unlock()
+		return m.alloc(size, where)
+	}
+	return block, err
+}
+
+// Alloc is [Manager.Alloc] for a block that is freed before the lane is given back.
+func (l *Lane) Alloc(size int) (Block, error) { return l.manager.alloc(size, callers()) }
+
+func (m *Manager) alloc(size int, where site) (Block, error) {
+	p := &m.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := m.usable(); err != nil {
