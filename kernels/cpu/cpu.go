@@ -1,131 +1,91 @@
-// Package cpu is the CPU device.
+// Package cpu is the CPU device. It cuts each operation into cache-sized tiles, shares the tiles
+// among goroutines, and runs portable Go, AVX2, AVX-512 or NEON loops on them.
+//
+// The loops take contiguous runs of one dtype. Any other layout or dtype reaches them through a
+// scratch tile, so no operation has code for each layout. The root package opens this device by
+// itself. It imports device and shape.
 package cpu
 
 import (
 	"cmp"
-	"math"
+	"fmt"
 	"runtime"
+	"slices"
+	"strings"
 
 	"github.com/tadpole/tadpole/device"
-	"github.com/tadpole/tadpole/internal/number"
-	"github.com/tadpole/tadpole/shape"
+	"github.com/tadpole/tadpole/kernels/cpu/internal/simd"
 )
 
-// A Device runs operations on the host.
-type Device struct{ workers int }
+// A Device runs operations on the host. It holds no goroutines between calls.
+type Device struct {
+	loops   *simd.Set
+	workers int
+}
 
-// InstructionSets lists the instruction sets that this machine can run, from the plainest to the best.
-func InstructionSets() []string { return []string{"portable"} }
+// InstructionSets lists the instruction sets that this machine can run, from "portable" to the best.
+func InstructionSets() []string {
+	var names []string
+	for _, set := range simd.Available() {
+		names = append(names, set.Name)
+	}
+	return names
+}
 
-// New returns a device that uses at most the given instruction set and number of goroutines.
+// New returns a device that uses the best instruction set up to the one named, and at most the given
+// number of goroutines for one call. The zero values mean the best there is, and GOMAXPROCS.
 func New(instructionSet string, workers int) (*Device, error) {
-	return &Device{cmp.Or(workers, runtime.GOMAXPROCS(0))}, nil
+	limit := slices.Index(simd.Names, instructionSet)
+	if limit < 0 && instructionSet != "" {
+		return nil, fmt.Errorf("%q is not one of %s", instructionSet, strings.Join(simd.Names, ", "))
+	}
+	d := &Device{workers: cmp.Or(max(workers, 0), runtime.GOMAXPROCS(0))}
+	for _, set := range simd.Available() {
+		if limit < 0 || slices.Index(simd.Names, set.Name) <= limit {
+			d.loops = set
+		}
+	}
+	return d, nil
 }
 
 // Workers returns the most goroutines that one call uses.
 func (d *Device) Workers() int { return d.workers }
 
-// Info describes the device.
+// Info describes the device. Its Detail is the instruction set.
 func (d *Device) Info() device.Info {
-	return device.Info{Name: "cpu", Available: true, Detail: "portable"}
+	return device.Info{Name: "cpu", Available: true, Detail: d.loops.Name}
 }
 
-// Supports returns nil: the CPU runs everything.
-func (d *Device) Supports(*device.Op) error { return nil }
+var kernels = map[device.Kind]func(*job){
+	device.Copy:            (*job).copy,
+	device.Compare:         (*job).compare,
+	device.Bitpack:         (*job).bitpack,
+	device.Unpack:          (*job).unpack,
+	device.Summarize:       (*job).summarize,
+	device.ReverseSequence: (*job).reverseSequence,
+	device.OneHot:          (*job).oneHot,
+	device.Standardize:     (*job).standardize,
+}
 
-// Close does nothing.
-func (d *Device) Close() error { return nil }
-
-// Run runs op one element at a time.
-func (d *Device) Run(op *device.Op) error {
-	out := &op.Args[0]
-	if op.Kind == device.Copy && op.Alias(1) == device.Mirror {
-		c := *op
-		c.Args[1].Host = append([]byte(nil), c.Args[1].Host...)
-		return d.Run(&c)
-	}
-	var at shape.Cursor
-	load := func(i, j int) number.Number {
-		a := &op.Args[i]
-		if a.Immediate {
-			return number.Number{DType: a.DType, Bits: a.Value}
-		}
-		return number.Load(a.DType, a.Host, at.Offset[i]+j*a.Core.Stride)
-	}
-	store := func(j int, bits uint64) {
-		number.Number{DType: out.DType, Bits: bits}.Store(out.Host, at.Offset[0]+j*out.Core.Stride)
-	}
-	test := func(j int) uint64 {
-		if op.Predicate.Holds(number.Order(load(1, j), load(2, j))) {
-			return 1
-		}
-		return 0
-	}
-	flip := 7 * (1 - int(op.BitOrder))
-	loop := &op.Loop
-	var r shape.Reduction
-	if op.Kind == device.Summarize {
-		r.Plan(loop, device.CountOut, 1)
-		loop = &r.Kept
-	}
-	at.Offset = loop.Offset
-	for range loop.Len() {
-		switch op.Kind {
-		case device.Copy:
-			x := load(1, 0)
-			if x.DType != out.DType {
-				x = x.Cast(out.DType)
-			}
-			store(0, x.Bits)
-		case device.Compare:
-			store(0, test(0))
-		case device.Bitpack:
-			for b := range out.Core.Len {
-				var bits uint64
-				for j := 8 * b; j < min(8*b+8, op.Args[1].Core.Len); j++ {
-					bits |= test(j) << (j%8 ^ flip)
-				}
-				store(b, bits)
-			}
-		case device.Unpack:
-			for j := range out.Core.Len {
-				store(j, load(1, j/8).Bits>>(j%8^flip)&1)
-			}
-		case device.ReverseSequence:
-			n := int(load(2, 0).Bits)
-			for j := range out.Core.Len {
-				if j < n {
-					store(j, load(1, n-1-j).Bits)
-				} else {
-					store(j, load(1, j).Bits)
-				}
-			}
-		case device.OneHot:
-			class := int(load(1, 0).Cast(shape.Int64).Bits)
-			if class < 0 && op.Hot.WrapNegative {
-				class += op.Hot.Depth
-			}
-			for j := range out.Core.Len {
-				store(j, op.Hot.Off)
-				if class == op.Hot.First+j && !math.IsNaN(load(1, 0).Float64()) {
-					store(j, op.Hot.On)
-				}
-			}
-		case device.Standardize:
-			store(0, number.Float((load(1, 0).Float64()-load(2, 0).Float64())/cmp.Or(load(3, 0).Float64(), 1)).Cast(out.DType).Bits)
-		case device.Summarize:
-			var m device.Moments
-			in := shape.Cursor{Offset: at.Offset}
-			for range r.Reduced.Len() {
-				v := number.Load(op.Args[1].DType, op.Args[1].Host, in.Offset[1]).Float64()
-				if v == v || !op.Summary.SkipNaN {
-					m.Merge(&device.Moments{N: 1, Mean: v, M2: v - v, M3: v - v, M4: v - v, Min: v, Max: v})
-				}
-				in.Next(&r.Reduced)
-			}
-			op.StoreSummary(&at.Offset, &m)
-		}
-		at.Next(loop)
+// Supports returns nil for every kind of op, whatever its dtypes.
+func (d *Device) Supports(op *device.Op) error {
+	if kernels[op.Kind] == nil {
+		return fmt.Errorf("%w: op kind %d", device.ErrUnsupported, op.Kind)
 	}
 	return nil
 }
+
+// Run runs an op whose operands are on the host, and returns when it is done. An input may be the
+// [device.Same] as the output, or its [device.Mirror].
+func (d *Device) Run(op *device.Op) error {
+	kernel := kernels[op.Kind]
+	if kernel == nil {
+		return d.Supports(op)
+	}
+	j := newJob(d, op)
+	kernel(j)
+	return j.finish()
+}
+
+// Close does nothing.
+func (d *Device) Close() error { return nil }

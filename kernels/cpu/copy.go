@@ -1,0 +1,70 @@
+package cpu
+
+import (
+	"github.com/tadpole/tadpole/device"
+)
+
+// copy runs Cast and Reverse.
+func (j *job) copy() {
+	out, x := &j.args[device.Out], &j.args[device.X]
+	alias := j.op.Alias(device.X)
+	if alias != device.Apart {
+		j.stream = false // each line has just been read, so it is in the cache
+	}
+	widest := max(out.size, x.size)
+	lim := limits{volume: tileBytes / widest, rank: boxRank, cross: noAxis}
+	lim.crossing(&j.loop, device.X, x.size, widest)
+	switch {
+	case out.dtype != x.dtype:
+		j.tiles.cut(&j.loop, lim)
+		j.eachTile((*worker).castTiles)
+	case alias == device.Mirror:
+		j.reverseInPlace(lim)
+	case alias == device.Apart:
+		if !j.stream && lim.cross == noAxis {
+			lim.volume = directBytes / widest
+		}
+		j.tiles.cut(&j.loop, lim)
+		j.eachTile((*worker).moveTiles)
+	}
+}
+
+func (w *worker) castTiles(from, to int) {
+	w.seek(from)
+	for range to - from {
+		t := w.next()
+		w.castTile(&t)
+	}
+}
+
+func (w *worker) castTile(t *tile) {
+	out, x := &w.args[device.Out], &w.args[device.X]
+	dtype := x.dtype
+	if w.stream || !t.lens.isGapless(&w.tiles.strides[device.Out]) {
+		dtype = out.dtype // convert on the way in, since the way out is a move
+	}
+	src := w.gather(device.X, t.offset[device.X], &t.lens, &w.tiles.strides[device.X], dtype)
+	w.prefetchNext()
+	w.scatter(device.Out, t.offset[device.Out], &t.lens, &w.tiles.strides[device.Out], src, t.lens.gapless(), dtype)
+}
+
+func (w *worker) moveTiles(from, to int) {
+	out, x, m := &w.args[device.Out], &w.args[device.X], &w.stages[device.Y].move
+	outStrides := &w.tiles.strides[device.Out]
+	longRuns := outStrides[runAxis] == 1 && (w.tiles.full[runAxis]*out.size >= minStream || w.tiles.full.isGapless(outStrides))
+	fits := w.tiles.full.volume()*out.size <= scratchBytes
+	w.seek(from)
+	for range to - from {
+		t := w.next()
+		dst := out.at(t.offset[device.Out])
+		m.plan(&layouts{w.loops, out.size, t.lens, *outStrides, w.tiles.strides[device.X]})
+		stream := w.stream && m.streams(dst)
+		// A transposition writes a sliver of many lines at a time, which only scratch memory takes well.
+		if fits && longRuns && !stream && (w.stream || m.kind == moveTransposed) {
+			w.castTile(&t)
+			continue
+		}
+		w.prefetchNext()
+		m.run(w, dst, x.at(t.offset[device.X]), stream)
+	}
+}

@@ -1,0 +1,263 @@
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+type test int
+
+const (
+	equal test = iota
+	less
+	lessEqual
+)
+
+func (t test) String() string { return [...]string{"Equal", "Less", "LessEqual"}[t] }
+
+// A comparer sets up its constants, and returns the code that compares one vector of x with one of
+// y. The answer is a vector of all-ones elements under AVX2, and a mask register under AVX-512.
+type comparer func() func(x, y Mem) reg.Register
+
+func (v isa) comparisons() {
+	for _, t := range []test{equal, less} {
+		v.compare(t, 1, v.compareBools(t), "Bool")
+	}
+	for width := 1; width <= 8; width *= 2 {
+		signed, unsigned := fmt.Sprint("Int", 8*width), fmt.Sprint("Uint", 8*width)
+		v.compare(equal, width, v.compareIntegers(equal, width, true), signed, unsigned)
+		v.compare(less, width, v.compareIntegers(less, width, true), signed)
+		v.compare(less, width, v.compareIntegers(less, width, false), unsigned)
+	}
+	for t := equal; t <= lessEqual; t++ {
+		v.compare(t, 2, v.compareHalves(t, 0x7c00), "Float16")
+		v.compare(t, 2, v.compareHalves(t, 0x7f80), "BFloat16")
+		v.compare(t, 4, v.compareFloats(t, VCMPPS), "Float32")
+		v.compare(t, 8, v.compareFloats(t, VCMPPD), "Float64")
+	}
+}
+
+// compare writes a CompareFunc. Whatever the dtype, it narrows the answers to bytes for one sink.
+func (v isa) compare(t test, width int, setUp comparer, dtypes ...string) {
+	name := function(fmt.Sprint("compare", t, dtypes[0], v.name), "dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode")
+	for _, dtype := range dtypes {
+		install("s.Compare[shape.%s][%v] = %s", dtype, t, name)
+	}
+	dst, x, y, blocks := param("dst"), param("x"), param("y"), param("blocks")
+	xStep, yStep, mode := param("xStep"), param("yStep"), param("mode")
+	invert := v.choose(mode, modeInvert, []byte{0xff}, []byte{0})
+	order := v.choose(mode, modeBigEndian, reversedGroups(8, 1), reversedGroups(1, 1))
+	ones := v.splat(uint8(1))
+	compare, narrow := setUp(), v.narrower(width)
+
+	times("block", blocks, func() {
+		var answers []vector
+		for first := 0; first < block*width; first += v.bytes * width {
+			bytes := narrow(func(i int) reg.Register { return compare(at(x, first+i*v.bytes), at(y, first+i*v.bytes)) })
+			answers = append(answers, v.apply(VXORPS, bytes, invert))
+		}
+		ADDQ(xStep, x)
+		ADDQ(yStep, y)
+		ifMode("bits", mode, modeBits, func() {
+			for i, bytes := range answers {
+				v.storeBits(v.apply(VPSHUFB, bytes, order), at(dst, i*v.bytes/8))
+			}
+			ADDQ(U8(block/8), dst)
+		}, func() {
+			for _, bytes := range answers {
+				VANDPS(ones, bytes, bytes)
+			}
+			v.store("stream", mode, at(dst, 0), answers...)
+			ADDQ(U8(block), dst)
+		})
+	})
+	done()
+}
+
+// reversedGroups returns the byte order that reverses the elements within each group of bytes.
+func reversedGroups(group, width int) []byte {
+	order := make([]byte, 16)
+	for i := range order {
+		order[i] = byte(i ^ (group - width))
+	}
+	return order
+}
+
+func (v isa) storeBits(bytes vector, to Mem) {
+	if v == avx512 {
+		k := K()
+		VPMOVB2M(bytes, k)
+		KMOVQ(k, to)
+		return
+	}
+	bits := GP32()
+	VPMOVMSKB(bytes, bits)
+	MOVL(bits, to)
+}
+
+// narrower returns the code that joins width answers into one vector of all-ones bytes, in order.
+func (v isa) narrower(width int) func(answer func(i int) reg.Register) vector {
+	var join func(a, b reg.Register, width int) reg.Register
+	var finish func(reg.Register) vector
+	if v == avx512 {
+		join = func(a, b reg.Register, n int) reg.Register {
+			k := K()
+			map[int]func(a, b, k Op){8: KUNPCKBW, 16: KUNPCKWD, 32: KUNPCKDQ}[32*n/width](a, b, k)
+			return k
+		}
+		finish = func(k reg.Register) vector {
+			bytes := ZMM()
+			VPMOVM2B(k, bytes)
+			return bytes
+		}
+	} else {
+		join = func(a, b reg.Register, n int) reg.Register {
+			if n == width {
+				return v.apply(VPACKSSWB, a, b)
+			}
+			return v.apply(VPACKSSDW, a, b)
+		}
+		finish = unscrambler(width)
+	}
+	return func(answer func(int) reg.Register) vector {
+		var tree func(first, n int) reg.Register
+		tree = func(first, n int) reg.Register {
+			if n == 1 {
+				return answer(first)
+			}
+			return join(tree(first, n/2), tree(first+n/2, n/2), n)
+		}
+		return finish(tree(0, width))
+	}
+}
+
+// unscrambler returns the code that undoes AVX2's packing, which works within each half of a vector.
+func unscrambler(width int) func(reg.Register) vector {
+	var words, pairs vector
+	if width >= 4 {
+		words = avx2.load(constant(bytesOf([]uint32{0, 4, 1, 5, 2, 6, 3, 7})))
+	}
+	if width == 8 {
+		pairs = avx2.repeat([]byte{0, 1, 4, 5, 2, 3, 6, 7, 8, 9, 12, 13, 10, 11, 14, 15})
+	}
+	return func(packed reg.Register) vector {
+		bytes := packed.(vector)
+		if width == 2 {
+			VPERMQ(U8(0b11_01_10_00), bytes, bytes)
+		}
+		if width >= 4 {
+			VPERMD(bytes, words, bytes)
+		}
+		if width == 8 {
+			VPSHUFB(pairs, bytes, bytes)
+		}
+		return bytes
+	}
+}
+
+// testSigned compares signed integers. AVX2 has no LessEqual.
+func (v isa) testSigned(t test, width int, x Op, y vector) reg.Register {
+	if v == avx512 {
+		k := K()
+		swapped := [...]uint8{equal: 0, less: 6, lessEqual: 5}[t] // y on the left, so that x may be in memory
+		map[int]instruction{1: VPCMPB, 2: VPCMPW, 4: VPCMPD, 8: VPCMPQ}[width](U8(swapped), x, y, k)
+		return k
+	}
+	if t == equal {
+		return v.apply(map[int]any{1: VPCMPEQB, 2: VPCMPEQW, 4: VPCMPEQD, 8: VPCMPEQQ}[width], y, x)
+	}
+	return v.apply(map[int]any{1: VPCMPGTB, 2: VPCMPGTW, 4: VPCMPGTD, 8: VPCMPGTQ}[width], y, x)
+}
+
+func (v isa) compareIntegers(t test, width int, signed bool) comparer {
+	return func() func(x, y Mem) reg.Register {
+		if signed {
+			return func(x, y Mem) reg.Register { return v.testSigned(t, width, x, v.load(y)) }
+		}
+		// Flipping the top bit puts unsigned integers in signed order.
+		top := v.repeat(append(make([]byte, width-1), 0x80))
+		return func(x, y Mem) reg.Register {
+			return v.testSigned(t, width, v.apply(VXORPS, top, x), v.apply(VXORPS, top, y))
+		}
+	}
+}
+
+func (v isa) compareBools(t test) comparer {
+	return func() func(x, y Mem) reg.Register {
+		one := v.splat(uint8(1))
+		return func(x, y Mem) reg.Register {
+			return v.testSigned(t, 1, v.apply(VPMINUB, one, x), v.apply(VPMINUB, one, y))
+		}
+	}
+}
+
+func (v isa) compareFloats(t test, compare instruction) comparer {
+	return func() func(x, y Mem) reg.Register {
+		return func(x, y Mem) reg.Register {
+			var answer reg.Register = YMM()
+			if v == avx512 {
+				answer = K()
+			}
+			compare(U8([...]uint8{cmpEqual, cmpLess, cmpLessEqual}[t]), y, v.load(x), answer)
+			return answer
+		}
+	}
+}
+
+// compareHalves compares 16-bit floats as integers, as the portable loop does.
+func (v isa) compareHalves(t test, infinity uint16) comparer {
+	return func() func(x, y Mem) reg.Register {
+		magnitudes, firstNaN, zero := v.splat(uint16(0x7fff)), v.splat(infinity+1), v.zero()
+		split := func(from Mem) (magnitude, key vector) {
+			h := v.load(from)
+			magnitude = v.apply(VANDPS, h, magnitudes)
+			if v == avx2 {
+				VPSIGNW(h, magnitude, h)
+				return magnitude, h
+			}
+			negative := K()
+			VPMOVW2M(h, negative)
+			VPSUBW(magnitude, zero, negative, h)
+			return magnitude, h
+		}
+		return func(x, y Mem) reg.Register {
+			xMagnitude, xKey := split(x)
+			yMagnitude, yKey := split(y)
+			ordered := v.testSigned(less, 2, v.apply(VPMAXSW, xMagnitude, yMagnitude), firstNaN)
+			switch {
+			case v == avx512:
+				KANDD(v.testSigned(t, 2, xKey, yKey), ordered, ordered)
+			case t == lessEqual:
+				VANDNPS(ordered, v.testSigned(less, 2, yKey, xKey), ordered)
+			default:
+				VANDPS(ordered, v.testSigned(t, 2, xKey, yKey), ordered)
+			}
+			return ordered
+		}
+	}
+}
+
+func (v isa) unpack() {
+	install("s.Unpack = %s", function("unpack"+v.name, "dst, src unsafe.Pointer, blocks int, mode Mode"))
+	dst, src, blocks, mode := param("dst"), param("src"), param("blocks"), param("mode")
+	pick := v.choose(mode, modeBigEndian, []byte{128, 64, 32, 16, 8, 4, 2, 1}, []byte{1, 2, 4, 8, 16, 32, 64, 128})
+	ones := v.splat(uint8(1))
+	owners := make([]byte, block) // the byte of bits that each answer comes from
+	for i := range owners {
+		owners[i] = byte(i / 8)
+	}
+	times("block", blocks, func() {
+		bits := v.vector()
+		VPBROADCASTQ(at(src, 0), bits)
+		for i := 0; i < block; i += v.bytes {
+			spread := v.apply(VPSHUFB, bits, constant(owners).Offset(i))
+			VMOVUPS(v.apply(VPMINUB, v.apply(VANDPS, spread, pick), ones), at(dst, i))
+		}
+		ADDQ(U8(block/8), src)
+		ADDQ(U8(block), dst)
+	})
+	done()
+}

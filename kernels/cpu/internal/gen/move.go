@@ -1,0 +1,167 @@
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+const rowsParams = "dst, src unsafe.Pointer, bytes, rows, dstStride, srcStride int, mode Mode"
+
+// eachRow writes the frame of a RowsFunc. The body may change its arguments.
+func eachRow(body func(dst, src, bytes reg.Register)) {
+	dst, src, bytes, rows := param("dst"), param("src"), param("bytes"), param("rows")
+	dstStride, srcStride := param("dstStride"), param("srcStride")
+	times("row", rows, func() {
+		body(copyOf(dst), copyOf(src), copyOf(bytes))
+		ADDQ(dstStride, dst)
+		ADDQ(srcStride, src)
+	})
+	done()
+}
+
+// reversals read forward and write backward, because prefetchers follow reads and streaming stores
+// need none. A row ends with one vector that overlaps those before it.
+func (v isa) reversals() {
+	for width := 1; width <= 8; width *= 2 {
+		install("s.Reverse[%d] = %s", width, function(fmt.Sprint("reverse", width, v.name), rowsParams))
+		mode, order := param("mode"), v.repeat(reversedGroups(16, width))
+		eachRow(func(dst, src, left reg.Register) {
+			piece := func(to, from Mem) {
+				x := XMM()
+				VMOVUPS(from, x)
+				VPSHUFB(order.AsX(), x, x)
+				VMOVUPS(x, to)
+			}
+			whileLeft("line", left, line, func() {
+				var values []vector
+				for offset := line - v.bytes; offset >= 0; offset -= v.bytes {
+					x := v.apply(VPSHUFB, v.load(at(src, offset)), order)
+					if v == avx512 {
+						VSHUFI64X2(U8(0b00_01_10_11), x, x, x)
+					} else {
+						VPERM2I128(U8(1), x, x, x)
+					}
+					values = append(values, x)
+				}
+				v.store("stream", mode, indexed(dst, left, 1, 0), values...)
+				ADDQ(U8(line), src)
+			})
+			whileLeft("piece", left, 16, func() {
+				piece(indexed(dst, left, 1, 0), at(src, 0))
+				ADDQ(U8(16), src)
+			})
+			TESTQ(left, left)
+			JZ(LabelRef("whole"))
+			piece(at(dst, 0), indexed(src, left, 1, -16))
+			Label("whole")
+		})
+	}
+}
+
+func splats() {
+	for i, broadcast := range []instruction{VPBROADCASTB, VPBROADCASTW, VPBROADCASTD, VPBROADCASTQ} {
+		install("s.Splat[%d] = %s", 1<<i, function(fmt.Sprint("splat", 1<<i), rowsParams))
+		eachRow(func(dst, src, left reg.Register) {
+			x := YMM()
+			broadcast(at(src, 0), x)
+			VMOVUPS(x.AsX(), indexed(dst, left, 1, -16))
+			whileLeft("line", left, line, func() {
+				VMOVUPS(x, at(dst, 0))
+				VMOVUPS(x, at(dst, 32))
+				ADDQ(U8(line), dst)
+			})
+			whileLeft("piece", left, 16, func() {
+				VMOVUPS(x.AsX(), at(dst, 0))
+				ADDQ(U8(16), dst)
+			})
+		})
+	}
+}
+
+// transposes interleave the first half of the rows with the second. Each round rotates the bits of
+// an element's position by one, so log2(rows) rounds exchange its row and its column.
+func transposes() {
+	interleaves := [][2]instruction{{VPUNPCKLBW, VPUNPCKHBW}, {VPUNPCKLWD, VPUNPCKHWD}, {VPUNPCKLDQ, VPUNPCKHDQ}, {VPUNPCKLQDQ, VPUNPCKHQDQ}}
+	for i, halves := range interleaves {
+		width := 1 << i
+		install("s.Transpose[%d] = %s", width, function(fmt.Sprint("transpose", width), "dst, src unsafe.Pointer, blocks, dstStride, srcStride int"))
+		dst, src, blocks, dstStride, srcStride := param("dst"), param("src"), param("blocks"), param("dstStride"), param("srcStride")
+		times("block", blocks, func() {
+			rows, from := make([]vector, min(8, 16/width)), copyOf(src)
+			for r := range rows {
+				rows[r] = XMM()
+				VMOVUPS(at(from, 0), rows[r])
+				ADDQ(srcStride, from)
+			}
+			for round := 1; round < len(rows); round *= 2 {
+				var next []vector
+				for r := range len(rows) / 2 {
+					for _, interleave := range halves {
+						x := XMM()
+						interleave(rows[r+len(rows)/2], rows[r], x)
+						next = append(next, x)
+					}
+				}
+				rows = next
+			}
+			for _, x := range rows {
+				if width == 1 { // a vector holds two rows of eight bytes
+					VMOVQ(x, at(dst, 0))
+					ADDQ(dstStride, dst)
+					VMOVHPS(x, at(dst, 0))
+				} else {
+					VMOVUPS(x, at(dst, 0))
+				}
+				ADDQ(dstStride, dst)
+			}
+			ADDQ(U8(16), src)
+		})
+		RET()
+	}
+}
+
+func shuffle() {
+	install("s.Shuffle = %s", function("shuffle", "dst, src unsafe.Pointer, groups, dstStep, srcStep int, order *[16]byte"))
+	dst, src, groups, dstStep, srcStep := param("dst"), param("src"), param("groups"), param("dstStep"), param("srcStep")
+	order := XMM()
+	VMOVUPS(at(param("order"), 0), order)
+	group := func(to, from Mem) {
+		x := XMM()
+		VMOVUPS(from, x)
+		VPSHUFB(order, x, x)
+		VMOVUPS(x, to)
+	}
+	whileLeft("pair", groups, 2, func() {
+		group(at(dst, 0), at(src, 0))
+		group(indexed(dst, dstStep, 1, 0), indexed(src, srcStep, 1, 0))
+		LEAQ(indexed(dst, dstStep, 2, 0), dst)
+		LEAQ(indexed(src, srcStep, 2, 0), src)
+	})
+	JZ(LabelRef("even"))
+	group(at(dst, 0), at(src, 0))
+	Label("even")
+	RET()
+}
+
+func (v isa) streamLines() {
+	install("s.StreamLines = %s", function("streamLines"+v.name, "dst, src unsafe.Pointer, lines int, ahead uintptr"))
+	dst, src, lines, ahead, i := param("dst"), param("src"), param("lines"), param("ahead"), GP64()
+	XORQ(i, i)
+	times("line", lines, func() {
+		PREFETCHT0(indexed(ahead, i, 1, 0))
+		for offset := 0; offset < line; offset += v.bytes {
+			VMOVNTDQ(v.load(indexed(src, i, 1, offset)), indexed(dst, i, 1, offset))
+		}
+		ADDQ(U8(line), i)
+	})
+	done()
+}
+
+func fence() {
+	install("s.Fence = %s", function("fence", ""))
+	SFENCE()
+	RET()
+}

@@ -1,0 +1,137 @@
+// Package simd holds the innermost loops of the CPU device, once for each instruction set. They work
+// on contiguous runs through raw pointers, and know nothing of tensors, tiles or goroutines.
+//
+// Go cannot preempt assembly, so callers keep each call to a tile. Strides and steps are in bytes.
+package simd
+
+import (
+	"unsafe"
+
+	"github.com/tadpole/tadpole/shape"
+)
+
+// Block is the number of elements that the comparing, unpacking and standardizing loops take at a time.
+const Block = 64
+
+// Line is the size of a cache line, which is the unit of streaming stores.
+const Line = 64
+
+// A Mode is a set of switches on a loop. The generator in ../gen uses the same values.
+type Mode int
+
+// The switches.
+const (
+	Invert    Mode = 1 << iota // negate each answer
+	Bits                       // write one bit for each answer, not one byte
+	BigEndian                  // the first of eight answers is the top bit
+	Stream                     // write past the cache; the destination is aligned to a Line
+)
+
+// A Test is one of the comparisons that all six predicates reduce to.
+type Test int
+
+// The tests. Only floats have LessEqual: for integers it is Less, swapped and inverted.
+const (
+	Equal Test = iota
+	Less
+	LessEqual
+)
+
+type (
+	// A CompareFunc tests blocks of x against blocks of y. Each advances by its step after a block,
+	// so a step of 0 reuses one block.
+	CompareFunc func(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+
+	// A StandardizeFunc sets blocks of dst to (x - mean) / std, with a std of 0 taken as 1. The
+	// steps are as for a CompareFunc.
+	StandardizeFunc func(dst, x, mean, std unsafe.Pointer, blocks, xStep, meanStep, stdStep int, mode Mode)
+
+	// A ConvertFunc casts n elements.
+	ConvertFunc func(dst, src unsafe.Pointer, n int)
+
+	// A RowsFunc fills rows of dst, each of 16 bytes or more, from those of src.
+	RowsFunc func(dst, src unsafe.Pointer, bytes, rows, dstStride, srcStride int, mode Mode)
+
+	// A TransposeFunc turns a strip of src, TransposeRows high and 16 bytes times blocks wide, into
+	// as many rows of dst as the strip has columns.
+	TransposeFunc func(dst, src unsafe.Pointer, blocks, dstStride, srcStride int)
+)
+
+// ByWidth holds one value for each element width, at the index of that width in bytes.
+type ByWidth[T any] [9]T
+
+// ByDType holds one value for each dtype.
+type ByDType[T any] [shape.Float64 + 1]T
+
+// TransposeRows returns the height of a TransposeFunc's strip.
+func TransposeRows(width int) int { return min(8, 16/width) }
+
+// A Set is the loops of one instruction set. It starts as a copy of the portable set, and replaces
+// what it can do faster.
+type Set struct {
+	Name string
+
+	Compare     ByDType[[3]CompareFunc]
+	Unpack      func(dst, src unsafe.Pointer, blocks int, mode Mode)
+	Standardize ByDType[StandardizeFunc] // float32 and float64
+
+	// Convert is indexed by source, then destination. Where it is nil, two casts through float32
+	// give the same result.
+	Convert ByDType[ByDType[ConvertFunc]]
+
+	// Rows and Columns are indexed by dtype (float32 and float64), then by Sums variant.
+	Rows, Columns         ByDType[[variants]SumsFunc]
+	ByteRows, ByteColumns ByteSumsFunc
+
+	// The rest may be nil, and the caller then moves single elements.
+
+	// Reverse reverses the elements in each row; src is the row's lowest address. With Stream, the
+	// rows' length and dst's stride are multiples of a Line.
+	Reverse ByWidth[RowsFunc]
+	// Splat fills each row with the one element at src. It ignores the mode.
+	Splat     ByWidth[RowsFunc]
+	Transpose ByWidth[TransposeFunc]
+	// Shuffle reads 16 bytes and writes the 16 that order picks from them, once for each group.
+	Shuffle func(dst, src unsafe.Pointer, groups, dstStep, srcStep int, order *[16]byte)
+	// StreamLines copies whole lines past the cache, and prefetches as many from the address ahead.
+	// If it is nil, no loop is given the Stream mode.
+	StreamLines func(dst, src unsafe.Pointer, lines int, ahead uintptr)
+	// Fence makes streamed stores visible to other threads.
+	Fence func()
+}
+
+// Names lists every instruction set, whether or not this machine has it, from the plainest up.
+var Names = []string{"portable", "neon", "avx2", "avx512"}
+
+// Available returns the sets that this machine can run, in the order of Names.
+func Available() []*Set { return available }
+
+var available = append([]*Set{portable()}, native()...)
+
+func portable() *Set {
+	s := &Set{Name: "portable", Unpack: unpack}
+	s.addCompare()
+	s.addConvert()
+	s.addSums()
+	s.Standardize[shape.Float32], s.Standardize[shape.Float64] = standardize[float32], standardize[float64]
+	return s
+}
+
+type (
+	integer interface {
+		int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
+	}
+	float interface{ float32 | float64 }
+)
+
+// block returns block i of a run whose blocks are step bytes apart.
+func block[T any](p unsafe.Pointer, i, step int) *[Block]T { return (*[Block]T)(unsafe.Add(p, i*step)) }
+
+func run[T any](p unsafe.Pointer, n int) []T { return unsafe.Slice((*T)(p), n) }
+
+func bit(b bool) uint8 {
+	if b {
+		return 1
+	}
+	return 0
+}

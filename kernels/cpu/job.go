@@ -1,0 +1,168 @@
+package cpu
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/tadpole/tadpole/device"
+	"github.com/tadpole/tadpole/internal/number"
+	"github.com/tadpole/tadpole/kernels/cpu/internal/simd"
+	"github.com/tadpole/tadpole/shape"
+)
+
+// These are variables only so that tests can reach both paths with small data.
+var (
+	// workerBytes is the least memory traffic that repays waking a goroutine.
+	workerBytes = 512 << 10
+	// streamBytes is the traffic from which an output would not stay in the cache anyway, so that
+	// reading its lines before overwriting them is a waste.
+	streamBytes = 32 << 20
+)
+
+// sharesPerWorker evens out workers that start late or run slowly. Claiming a share is the only
+// write that they have in common.
+const sharesPerWorker = 32
+
+// A job is one op on its way through the device. Jobs are pooled, so a call allocates nothing.
+type job struct {
+	op      *device.Op
+	loops   *simd.Set
+	args    [shape.MaxOperands]operand
+	values  [shape.MaxOperands]uint64 // the memory of immediate operands
+	traffic int                       // bytes read plus bytes written
+	stream  bool                      // write the output past the cache
+
+	loop  shape.Loop // op's loop, as the kernel rearranges it
+	tiles tiling
+
+	elementwisePlan
+	comparePlan
+	scanPlan
+	summaryPlan
+	sequencePlan
+
+	workers       int
+	body          func(w *worker, from, to int)
+	tasks, shares int
+	help          func() // j.helpOut, bound once: a go statement with arguments would allocate
+	helpers       sync.WaitGroup
+	fault         atomic.Pointer[error]
+	_             [simd.Line]byte
+	claimed       atomic.Int64
+	_             [simd.Line]byte
+}
+
+// An operand is where an op's argument lies.
+type operand struct {
+	base  unsafe.Pointer
+	dtype shape.DType
+	size  int
+}
+
+func (o *operand) at(offset int) unsafe.Pointer { return unsafe.Add(o.base, offset*o.size) }
+
+var jobs = sync.Pool{New: func() any {
+	j := new(job)
+	j.help = j.helpOut
+	return j
+}}
+
+func newJob(d *Device, op *device.Op) *job {
+	j := jobs.Get().(*job)
+	j.op, j.loops, j.workers, j.traffic = op, d.loops, d.workers, 0
+	for i := range op.Args {
+		arg := &op.Args[i]
+		j.args[i] = operand{unsafe.Pointer(unsafe.SliceData(arg.Host)), arg.DType, arg.DType.Size()}
+		if arg.Immediate {
+			j.args[i].base = unsafe.Pointer(&j.values[i])
+			number.Number{DType: arg.DType, Bits: arg.Value}.Store(bytesAt(j.args[i].base, 8), 0)
+		}
+		j.traffic += op.Bytes(i)
+	}
+	j.stream = j.traffic >= streamBytes && d.loops.StreamLines != nil && op.Bytes(device.Out) >= streamBytes/8
+	j.loop.Set(&op.Loop)
+	return j
+}
+
+// finish returns the job to the pool, and its first fault to the caller.
+func (j *job) finish() error {
+	fault := j.fault.Swap(nil)
+	j.op, j.args = nil, [shape.MaxOperands]operand{}
+	jobs.Put(j)
+	if fault != nil {
+		return *fault
+	}
+	return nil
+}
+
+// parallel runs body over the tasks 0 <= i < tasks, in ranges, and waits. The caller is one of the
+// workers, and for little traffic the only one.
+func (j *job) parallel(tasks, traffic int, body func(w *worker, from, to int)) {
+	count := max(1, min(j.workers, tasks, traffic/workerBytes))
+	j.body, j.tasks, j.shares = body, tasks, 1
+	j.claimed.Store(0)
+	if count > 1 {
+		j.shares = min(tasks, count*sharesPerWorker, 4*traffic/workerBytes)
+		j.helpers.Add(count - 1)
+		for range count - 1 {
+			go j.help()
+		}
+	}
+	j.work()
+	j.helpers.Wait()
+}
+
+// eachTile runs body over ranges of j.tiles.
+func (j *job) eachTile(body func(w *worker, from, to int)) {
+	j.parallel(j.tiles.grid.Len(), j.traffic, body)
+}
+
+func (j *job) helpOut() {
+	defer j.helpers.Done()
+	j.work()
+}
+
+// work claims shares until there are none left.
+func (j *job) work() {
+	w := newWorker(j)
+	defer w.finish()
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer j.catchFault()
+	for j.fault.Load() == nil {
+		share := int(j.claimed.Add(1) - 1)
+		if share >= j.shares {
+			return
+		}
+		j.body(w, portion(j.tasks, share, j.shares), portion(j.tasks, share+1, j.shares))
+	}
+}
+
+// portion returns where part i of n starts, when total is cut evenly.
+func portion(total, i, n int) int { return total/n*i + min(i, total%n) }
+
+// catchFault turns a bad memory access into an error. A mapped file that shrinks causes one.
+func (j *job) catchFault() {
+	switch cause := recover().(type) {
+	case nil:
+	case interface {
+		runtime.Error
+		Addr() uintptr
+	}:
+		err := fmt.Errorf("a tensor's memory is gone, as when a mapped file shrinks: %w", cause)
+		j.fault.CompareAndSwap(nil, &err)
+	default:
+		panic(cause)
+	}
+}
+
+func bytesAt(p unsafe.Pointer, n int) []byte { return unsafe.Slice((*byte)(p), n) }
+
+func sliceAt[T any](p unsafe.Pointer, n int) []T { return unsafe.Slice((*T)(p), n) }
+
+func abs(n int) int { return max(n, -n) }
+
+func ceilDiv(n, d int) int { return (n + d - 1) / d }

@@ -1,0 +1,213 @@
+package cpu
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/tadpole/tadpole/device"
+	"github.com/tadpole/tadpole/kernels/cpu/internal/simd"
+	"github.com/tadpole/tadpole/shape"
+)
+
+// A summaryPlan cuts a reduction into groups of TADs (the job's tiles), and each group's elements
+// into steps. A group's steps are shared out as parts. None of this depends on the number of workers,
+// so neither does the result.
+type summaryPlan struct {
+	reduction shape.Reduction
+	steps     tiling
+	parts     int
+	partials  []device.Moments // for each group and part, if there are several parts
+
+	summed  shape.DType // what the loop takes: uint8, float32 or float64
+	variant simd.Variant
+	rowwise bool // a TAD is a row of the loop's matrix, not a column
+	inPlace bool // the loop reads X itself
+}
+
+const (
+	// minRow is the shortest TAD that repays adding up a vector's lanes.
+	minRow = 16
+	// A part has enough steps to repay merging it, and the parts of all groups are enough for a large
+	// machine. Together with maxPartials this bounds the scratch memory and the merging.
+	minPartSteps = 1024
+	maxParts     = 1024
+	maxPartials  = 1 << 17
+)
+
+func (j *job) summarize() {
+	r, x := &j.reduction, &j.args[device.X]
+	r.Plan(&j.loop, device.CountOut, device.X)
+	j.stream, j.variant = false, 0
+	if j.op.Summary.Stats.Planes() > device.SpreadPlanes {
+		j.variant |= simd.Full
+	}
+	if j.op.Summary.SkipNaN && x.dtype.IsFloat() {
+		j.variant |= simd.SkipNaN
+	}
+	switch {
+	case x.dtype == shape.Uint8 && j.variant == 0:
+		j.summed = shape.Uint8
+	case shape.Float32.Holds(x.dtype):
+		j.summed = shape.Float32
+	default:
+		j.summed = shape.Float64
+	}
+	if r.Reduced.Len() == 0 {
+		j.tiles.cut(&r.Kept, limits{volume: simd.MaxLanes, rank: 2, cross: noAxis})
+		j.eachTile((*worker).storeEmpty)
+		return
+	}
+	j.planGroups()
+
+	groups, tads := j.tiles.grid.Len(), j.tiles.full.volume()
+	j.parts = max(1, min(j.steps.grid.Len(), r.Reduced.Len()/minPartSteps, r.Reduced.Len()*tads*x.size/directBytes,
+		maxParts/groups, maxPartials/(groups*tads)))
+	if j.parts > 1 {
+		j.partials = slices.Grow(j.partials[:0], groups*j.parts*tads)[:groups*j.parts*tads]
+	}
+	traffic := max(j.traffic, j.loop.Len()) // a broadcast input is small, but not quick
+	j.parallel(groups*j.parts, traffic, (*worker).summarizeParts)
+	if j.parts > 1 {
+		traffic = len(j.partials) * int(unsafe.Sizeof(device.Moments{}))
+		j.parallel(groups*tads, traffic, (*worker).mergeParts)
+		j.parallel(groups, 0, (*worker).storeMerged)
+	}
+}
+
+// planGroups shapes the matrix that the loop is given at a time.
+func (j *job) planGroups() {
+	r, x, size := &j.reduction, &j.args[device.X], j.summed.Size()
+	kept, reduced := r.Kept.Inner(), r.Reduced.Inner()
+	across, along := kept.Stride[device.X], reduced.Stride[device.X]
+	j.rowwise = r.Kept.Len() == 1 || along != 0 && (along < across || across == 0) && (reduced.Len >= minRow || r.Kept.Len() < 8)
+
+	// A loop can read X itself if the dtype and the stride are its own, and a matrix is worth a call.
+	const worthACall = 256
+	j.inPlace = x.dtype == j.summed && (kept.Len*reduced.Len >= worthACall || r.Kept.Rank <= 1 && r.Reduced.Rank <= 1)
+	if j.rowwise {
+		j.inPlace = j.inPlace && r.Kind == shape.Rows && reduced.Len >= minRow
+	} else {
+		j.inPlace = j.inPlace && across == 1 && (kept.Len >= 2*minRow || along == kept.Len)
+	}
+
+	groups, steps := limits{rank: 2, cross: noAxis}, limits{volume: firstBlock, rank: 2, cross: noAxis}
+	room := scratchBytes / max(size, x.size)
+	if j.inPlace {
+		groups.rank, steps.rank, room = 1, 1, directBytes/size
+	}
+	if j.summed == shape.Uint8 {
+		steps.volume = simd.MaxByteCount / 4
+	}
+	switch {
+	case j.rowwise:
+		steps.volume = min(steps.volume, room)
+		j.steps.cut(&r.Reduced, steps)
+		groups.volume = min(room/j.steps.full.volume(), simd.MaxLanes/4)
+		if j.steps.full[runAxis] < reduced.Len {
+			groups.volume = 1 // finish one long run before starting on the next
+		}
+		j.tiles.cut(&r.Kept, groups)
+	default:
+		// The sums of all the lanes should stay in the first-level cache.
+		groups.volume = simd.MaxLanes
+		if !j.inPlace || j.variant != 0 || r.Reduced.Len() < minRow {
+			groups.volume /= 2
+		}
+		j.tiles.cut(&r.Kept, groups)
+		steps.volume = min(steps.volume, room/j.tiles.full.volume())
+		j.steps.cut(&r.Reduced, steps)
+	}
+}
+
+func (w *worker) summarizeParts(from, to int) {
+	var at shape.Cursor
+	var group tile
+	total := w.steps.grid.Len()
+	w.seek(from / w.parts)
+	for task := from; task < to; task++ {
+		part := task % w.parts
+		if part == 0 || task == from {
+			group = w.next()
+		}
+		first, last := portion(total, part, w.parts), portion(total, part+1, w.parts)
+		w.startTally(&group, first)
+		at.Seek(&w.steps.grid, first)
+		for range last - first {
+			w.addMatrix(w.matrix(&group, &at))
+			at.Next(&w.steps.grid)
+		}
+		w.closeBlock()
+		if moments := w.tally.moments[:w.tally.tads]; w.parts > 1 {
+			copy(w.partials[task*w.tiles.full.volume():], moments)
+		} else {
+			w.storeSummaries(&group, moments)
+		}
+	}
+}
+
+// A matrix is some steps of a group's TADs, as the loop takes them. Strides are in bytes.
+type matrix struct {
+	start                 unsafe.Pointer
+	steps                 int
+	tadStride, stepStride int
+}
+
+func (w *worker) matrix(group *tile, at *shape.Cursor) matrix {
+	const x = device.X
+	offset, steps, size := group.offset[x]+at.Offset[x], w.steps.lens(at), w.summed.Size()
+	across, along := &w.tiles.strides[x], &w.steps.strides[x]
+	if w.inPlace {
+		return matrix{w.args[x].at(offset), steps[runAxis], across[runAxis] * size, along[runAxis] * size}
+	}
+	m := matrix{steps: steps.volume(), tadStride: size, stepStride: group.lens.volume() * size}
+	lens, strides := joinBoxes(&steps, along, &group.lens, across)
+	if w.rowwise {
+		m.tadStride, m.stepStride = m.steps*size, size
+		lens, strides = joinBoxes(&group.lens, across, &steps, along)
+	}
+	m.start = w.gather(x, offset, &lens, &strides, w.summed)
+	return m
+}
+
+// joinBoxes nests two boxes of rank 2.
+func joinBoxes(outer, outerStrides, inner, innerStrides *box) (lens, strides box) {
+	if inner[rowAxis] == 1 {
+		return box{1, outer[rowAxis], outer[runAxis], inner[runAxis]},
+			box{0, outerStrides[rowAxis], outerStrides[runAxis], innerStrides[runAxis]}
+	}
+	return box{outer[rowAxis], outer[runAxis], inner[rowAxis], inner[runAxis]},
+		box{outerStrides[rowAxis], outerStrides[runAxis], innerStrides[rowAxis], innerStrides[runAxis]}
+}
+
+// mergeParts merges each TAD's parts, in order, into its first.
+func (w *worker) mergeParts(from, to int) {
+	tads := w.tiles.full.volume()
+	for from < to {
+		group, first := from/tads, from%tads
+		last := min(tads, first+to-from)
+		parts := w.partials[group*w.parts*tads:]
+		for part := 1; part < w.parts; part++ {
+			for i := first; i < last; i++ {
+				parts[i].Merge(&parts[part*tads+i])
+			}
+		}
+		from += last - first
+	}
+}
+
+func (w *worker) storeMerged(from, to int) {
+	w.seek(from)
+	for i := from; i < to; i++ {
+		group := w.next()
+		w.storeSummaries(&group, w.partials[i*w.parts*w.tiles.full.volume():][:group.lens.volume()])
+	}
+}
+
+func (w *worker) storeEmpty(from, to int) {
+	clear(w.tally.moments[:])
+	w.seek(from)
+	for range to - from {
+		group := w.next()
+		w.storeSummaries(&group, w.tally.moments[:group.lens.volume()])
+	}
+}
