@@ -13,6 +13,8 @@ type format struct {
 	several   bool // a file that we write may hold several arrays
 	// open finds an array in a file. It is nil if the format cannot be read.
 	open func(in input) (stored, error)
+	// list describes every array, in a format that holds several.
+	list func(in input) ([]Header, error)
 	// write writes a file from start to end. It is nil if the format cannot be written.
 	write func(w io.Writer, arrays []body, opts Options) error
 	// prefix is set if a file of one array is these bytes and then the elements, so that regions
@@ -22,7 +24,7 @@ type format struct {
 
 var formats = []format{
 	{extension: ".npy", open: openNPY, write: writeNPY, prefix: npyPrefix},
-	{extension: ".npz", named: true, several: true, write: writeNPZ},
+	{extension: ".npz", named: true, several: true, open: openNPZ, list: listNPZ, write: writeNPZ},
 }
 
 // An input is a file to open.

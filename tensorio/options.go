@@ -1,10 +1,31 @@
 package tensorio
 
 // Options are the settings for reading and writing. A format ignores those that are not its own.
+// Errors call each by its flag in the tadpole command: SkipLines is --skip-lines.
 type Options struct {
-	// Columns picks the columns of a table, in order. The default is all of them.
+	// Columns picks the columns of a table, in order. The default is all of them, less an index
+	// that pandas added. In a CSV file with no header, they are called 1, 2, 3 and so on.
 	Columns []string
+	// Delimiter separates the cells of a CSV file. By default it is whichever of a comma, a
+	// semicolon, a tab and a bar the file uses. Output has commas, or tabs in a .tsv file.
+	Delimiter rune
+	// Decimal is the decimal mark in a CSV file that is read: '.' (the default) or ','.
+	Decimal rune
+	// Header says whether the first row of a CSV file that is read names the columns.
+	Header HeaderRow
+	// SkipLines is the number of lines to ignore at the top of a CSV file, such as a title.
+	SkipLines int
 	// Durable has an output reach the disk before it takes its name, so that it is whole even after
 	// a power cut.
 	Durable bool
 }
+
+// A HeaderRow says whether a CSV file starts with the names of its columns.
+type HeaderRow int
+
+// The values of [Options.Header].
+const (
+	HeaderAuto HeaderRow = iota // it does if its first row has text above numbers
+	HeaderYes
+	HeaderNo
+)
