@@ -1,0 +1,343 @@
+package simd
+
+import (
+	"math"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"github.com/tadpole/tadpole/internal/number"
+	"github.com/tadpole/tadpole/shape"
+)
+
+var (
+	reference = portable()
+	floats    = []shape.DType{shape.Float32, shape.Float64}
+	widths    = []int{1, 2, 4, 8}
+)
+
+func TestExpectedSetIsAvailable(t *testing.T) {
+	name := os.Getenv("TADPOLE_EXPECT_CPU")
+	if name != "" && !slices.ContainsFunc(Available(), func(s *Set) bool { return s.Name == name }) {
+		t.Fatalf("TADPOLE_EXPECT_CPU is %q, which this machine cannot run", name)
+	}
+}
+
+// TestLoops also runs in emulators, so its cases are few and small.
+func TestLoops(t *testing.T) {
+	var arenas [4][]byte
+	for i := range arenas {
+		arenas[i] = pages(t, arenaBytes)
+	}
+	for _, set := range Available() {
+		t.Run(set.Name, func(t *testing.T) {
+			for _, loop := range []struct {
+				name string
+				test func(*rig)
+			}{
+				{"compare", testCompare}, {"unpack", testUnpack}, {"standardize", testStandardize}, {"convert", testConvert},
+				{"sums", testSums}, {"bytesums", testByteSums}, {"rows", testReverseAndSplat}, {"transpose", testTranspose},
+				{"shuffle", testShuffle}, {"stream", testStreamLines},
+			} {
+				t.Run(loop.name, func(t *testing.T) {
+					rng := rand.New(rand.NewPCG(3, 4))
+					loop.test(&rig{t, set, rng, arenas, false})
+					loop.test(&rig{t, set, rng, arenas, true})
+				})
+			}
+		})
+	}
+}
+
+// blocks returns an operand of some blocks and its step, which is 0 unless the lowest bit of moving is set.
+func (r *rig) blocks(arena int, dtype shape.DType, blocks, moving int) (unsafe.Pointer, int) {
+	step := Block * (moving & 1)
+	return start(r.input(arena, dtype, Block+(blocks-1)*step)), step * dtype.Size()
+}
+
+func testCompare(r *rig) {
+	for _, dtype := range shape.DTypes() {
+		for test, plain := range reference.Compare[dtype] {
+			for moving := 0; plain != nil && moving < 4; moving++ {
+				blocks := []int{1, 2, 3, 5}[(moving+int(bit(r.atEnd)))%4]
+				x, xStep := r.blocks(1, dtype, blocks, moving)
+				y, yStep := r.blocks(2, dtype, blocks, moving>>1)
+				var answers [5 * Block]uint8
+				plain(start(answers[:]), x, y, blocks, xStep, yStep, 0)
+				for _, mode := range r.modes(Invert | Bits | BigEndian | Stream) {
+					r.check(shape.Uint8, blocks*Block>>(3*bit(mode&Bits != 0)),
+						func(dst unsafe.Pointer) { r.Compare[dtype][test](dst, x, y, blocks, xStep, yStep, mode) },
+						func(want []byte) { writeAnswers(want, answers[:blocks*Block], mode) },
+						dtype, "test", test, "steps", xStep, yStep, "mode", mode)
+				}
+			}
+		}
+	}
+}
+
+func writeAnswers(dst, answers []byte, mode Mode) {
+	clear(dst)
+	for i, answer := range answers {
+		if answer ^= bit(mode&Invert != 0); mode&Bits == 0 {
+			dst[i] = answer
+		} else {
+			dst[i/8] |= answer << bitPlace(i, mode)
+		}
+	}
+}
+
+func bitPlace(i int, mode Mode) int {
+	if mode&BigEndian != 0 {
+		return 7 - i%8
+	}
+	return i % 8
+}
+
+func testUnpack(r *rig) {
+	for _, mode := range r.modes(BigEndian | Stream) {
+		for _, blocks := range []int{1, 2, 9} {
+			src := r.input(1, shape.Uint8, blocks*Block/8)
+			r.check(shape.Uint8, blocks*Block, func(dst unsafe.Pointer) { r.Unpack(dst, start(src), blocks, mode) }, func(want []byte) {
+				for i := range want {
+					want[i] = src[i/8] >> bitPlace(i, mode) & 1
+				}
+			}, "mode", mode)
+		}
+	}
+}
+
+func testStandardize(r *rig) {
+	for _, dtype := range floats {
+		for _, mode := range r.modes(Stream) {
+			for moving := range 8 {
+				blocks := 3 - moving%3
+				x, xStep := r.blocks(1, dtype, blocks, moving)
+				mean, meanStep := r.blocks(2, dtype, blocks, moving>>1)
+				std, stdStep := r.blocks(3, dtype, blocks, moving>>2)
+				loop := func(s *Set, dst unsafe.Pointer) {
+					s.Standardize[dtype](dst, x, mean, std, blocks, xStep, meanStep, stdStep, mode)
+				}
+				r.check(dtype, blocks*Block, func(dst unsafe.Pointer) { loop(r.Set, dst) }, func(want []byte) { loop(reference, start(want)) },
+					dtype, "steps", xStep, meanStep, stdStep, "mode", mode)
+			}
+		}
+	}
+}
+
+func testConvert(r *rig) {
+	lengths := []int{7, 16, 256}
+	if r.atEnd {
+		lengths = []int{1, 32, 63}
+	}
+	for _, from := range shape.DTypes() {
+		for _, to := range shape.DTypes() {
+			convert := r.Convert[from][to]
+			if convert == nil || from == to {
+				continue
+			}
+			for _, n := range lengths {
+				src := r.input(1, from, n)
+				if n == 256 { // every edge
+					copy(src, pools[from])
+				}
+				r.check(to, n, func(dst unsafe.Pointer) { convert(dst, start(src), n) }, func(want []byte) {
+					for i := range n {
+						setElement(want, i, element(from, src, i).Cast(to))
+					}
+				}, from, "to", to)
+			}
+		}
+	}
+}
+
+// matrices are rows and columns around the loops' granules and unrolling.
+var matrices = [][2]int{{1, 1}, {2, 4}, {3, 8}, {4, 16}, {5, 31}, {11, 45}, {17, 32}, {1, 64}, {6, 113}, {1, 200}}
+
+// testSums uses small whole numbers, whose sums are exact in any order.
+func testSums(r *rig) {
+	signalling := ByDType[uint64]{shape.Float32: 0x7f800001, shape.Float64: 0xfff0000000000001}
+	got, want := new(Sums), new(Sums)
+	for _, dtype := range floats {
+		for _, m := range matrices {
+			rows, n, pitch := m[0], m[1], m[1]+m[0]%3
+			data, values := r.place(1, ((rows-1)*pitch+n)*dtype.Size()), make([]float64, rows*pitch)
+			for i := range len(data) / dtype.Size() {
+				x := number.Number{DType: shape.Float64, Bits: math.Float64bits(float64(r.rng.IntN(2001) - 1000))}.Cast(dtype)
+				if rare := r.rng.IntN(4 * n); rare < 3 && r.atEnd {
+					x.Bits = []uint64{signalling[dtype], signalling[dtype] - 1, signalling[dtype] | 1<<22 | signalling[dtype]>>1}[rare]
+				}
+				setElement(data, i, x)
+				values[i] = value(x)
+			}
+			for v := range Variant(variants) {
+				for axis, loop := range []SumsFunc{r.Rows[dtype][v], r.Columns[dtype][v]} {
+					lanes := m[axis] + 8
+					got.seed(lanes)
+					want.seed(lanes)
+					loop(got, start(data), rows, n, pitch*dtype.Size())
+					for i := range rows {
+						for j, x := range values[i*pitch:][:n] {
+							want.add([2]int{i, j}[axis], x, v)
+						}
+					}
+					for lane := range lanes {
+						g, w := got.kept(lane, v), want.kept(lane, v)
+						if !slices.EqualFunc(g[:], w[:], func(a, b float64) bool { return a == b || a != a && b != b }) {
+							r.Fatalf("%v %v, variant %d, axis %d: lane %d is %v, want %v", dtype, m, v, axis, lane, g, w)
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+func (s *Sums) seed(lanes int) {
+	for i := range lanes {
+		f := float64(i)
+		s.Shift[i], s.S1[i], s.S2[i], s.S3[i], s.S4[i], s.Min[i], s.Max[i], s.N[i] = f-5, f+1, f+2, f+3, f+4, 900-f*90, f*90-900, int64(i)
+	}
+}
+
+func (s *Sums) add(i int, x float64, v Variant) {
+	if !math.IsNaN(x) {
+		s.Min[i], s.Max[i], s.N[i] = min(s.Min[i], x), max(s.Max[i], x), s.N[i]+1
+	} else if v&SkipNaN != 0 {
+		return
+	}
+	d := x - s.Shift[i]
+	s.S1[i], s.S2[i], s.S3[i], s.S4[i] = s.S1[i]+d, s.S2[i]+d*d, s.S3[i]+d*d*d, s.S4[i]+d*d*d*d
+}
+
+// kept returns the part of a lane that a variant answers for.
+func (s *Sums) kept(i int, v Variant) [8]float64 {
+	kept := [8]float64{s.Shift[i], s.S1[i], s.S2[i]}
+	if v&Full != 0 {
+		kept[3], kept[4], kept[5], kept[6] = s.S3[i], s.S4[i], s.Min[i], s.Max[i]
+	}
+	if v&SkipNaN != 0 {
+		kept[7] = float64(s.N[i])
+	}
+	return kept
+}
+
+func testByteSums(r *rig) {
+	// The last two, whose rows coincide, fill a lane to its limit.
+	for k, m := range append(matrices, [2]int{1, MaxByteCount}, [2]int{300, 32}) {
+		rows, n, stride := m[0], m[1], m[1]+m[0]%3
+		var data []byte
+		if k < len(matrices) {
+			data = r.input(1, shape.Uint8, (rows-1)*stride+n)
+		} else {
+			data, stride = r.place(1, n), 0
+			for i := range data {
+				data[i] = math.MaxUint8
+			}
+		}
+		for axis, loop := range []ByteSumsFunc{r.ByteRows, r.ByteColumns} {
+			if m[axis] > MaxLanes {
+				continue
+			}
+			want := ByteSums{S1: plane[uint32]{1, 2, 3}, S2: plane[uint32]{4, 5, 6}}
+			got := want
+			loop(&got, start(data), rows, n, stride)
+			for i := range rows {
+				for j, x := range data[i*stride:][:n] {
+					lane := [2]int{i, j}[axis]
+					want.S1[lane] += uint32(x)
+					want.S2[lane] += uint32(x) * uint32(x)
+				}
+			}
+			if got != want {
+				r.Fatalf("%v, axis %d: got %v %v, want %v %v", m, axis, got.S1[:m[axis]], got.S2[:m[axis]], want.S1[:m[axis]], want.S2[:m[axis]])
+			}
+		}
+	}
+}
+
+func testReverseAndSplat(r *rig) {
+	for _, width := range widths {
+		for i, length := range []int{16, 16 + width, 32, 64 - width, 64, 64 + width, 80, 128, 192, 248} {
+			rows, gap := 1+i%3, width
+			if length%Line == 0 {
+				gap = Line
+			}
+			dstStride := (length + gap) * (1 - i&2)
+			size, first := spread(rows, length, dstStride)
+			test := func(name string, loop RowsFunc, srcLength int, mode Mode, pick func(j int) int) {
+				if loop == nil {
+					return
+				}
+				srcStride := srcLength * (1 - i&1*2)
+				srcSize, srcFirst := spread(rows, srcLength, srcStride)
+				src := r.input(1, shape.Uint8, srcSize)
+				r.check(shape.Uint8, size, func(dst unsafe.Pointer) {
+					loop(unsafe.Add(dst, first), start(src[srcFirst:]), length, rows, dstStride, srcStride, mode)
+				}, func(want []byte) {
+					for row := range rows {
+						for j := 0; j < length; j += width {
+							copy(want[first+row*dstStride+j:][:width], src[srcFirst+row*srcStride+pick(j):])
+						}
+					}
+				}, name, "width", width, "bytes", length, "mode", mode)
+			}
+			test("splat", r.Splat[width], width, 0, func(int) int { return 0 })
+			for _, mode := range r.modes(Stream * Mode(bit(gap == Line))) {
+				test("reverse", r.Reverse[width], length, mode, func(j int) int { return length - width - j })
+			}
+		}
+	}
+}
+
+func testTranspose(r *rig) {
+	for _, width := range widths {
+		for blocks := 1; r.Transpose[width] != nil && blocks <= 5; blocks++ {
+			high, wide := TransposeRows(width), blocks*16/width
+			dstStride, srcStride := (high+blocks-1)*width*(1-blocks&2), (wide+blocks-1)*width*(blocks&1*2-1)
+			size, first := spread(wide, high*width, dstStride)
+			srcSize, srcFirst := spread(high, wide*width, srcStride)
+			src := r.input(1, shape.Uint8, srcSize)
+			r.check(shape.Uint8, size, func(dst unsafe.Pointer) {
+				r.Transpose[width](unsafe.Add(dst, first), start(src[srcFirst:]), blocks, dstStride, srcStride)
+			}, func(want []byte) {
+				for i := range high {
+					for j := range wide {
+						copy(want[first+j*dstStride+i*width:][:width], src[srcFirst+i*srcStride+j*width:])
+					}
+				}
+			}, "width", width, "blocks", blocks)
+		}
+	}
+}
+
+func testShuffle(r *rig) {
+	for groups := 1; r.Shuffle != nil && groups <= 9; groups++ {
+		var order [16]byte
+		for i := range order {
+			order[i] = byte(r.rng.IntN(16))
+		}
+		dstStep, srcStep := 17-groups, []int{15, -15, 5}[groups%3]
+		srcSize, srcFirst := spread(groups, 16, srcStep)
+		src := r.input(1, shape.Uint8, srcSize)
+		r.check(shape.Uint8, (groups-1)*dstStep+16, func(dst unsafe.Pointer) {
+			r.Shuffle(dst, start(src[srcFirst:]), groups, dstStep, srcStep, &order)
+		}, func(want []byte) {
+			for g := range groups {
+				for i, place := range order {
+					want[g*dstStep+i] = src[srcFirst+g*srcStep+int(place)]
+				}
+			}
+		}, "groups", groups)
+	}
+}
+
+func testStreamLines(r *rig) {
+	for lines := 1; r.StreamLines != nil && lines <= 5; lines++ {
+		src := r.input(1, shape.Uint8, lines*Line)
+		r.check(shape.Uint8, len(src), func(dst unsafe.Pointer) {
+			r.StreamLines(dst, start(src), lines, uintptr(start(src))+uintptr(len(src)))
+		}, func(want []byte) { copy(want, src) }, "lines", lines)
+	}
+}
