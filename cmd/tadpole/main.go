@@ -78,7 +78,7 @@ shards of one tensor, joined along axis 0. An output appears whole or not at all
 	root.AddCommand(
 		a.bitpackCommand(), a.unpackCommand(), a.statsCommand(), a.standardizeCommand(), a.reverseCommand(),
 		a.reverseSequenceCommand(), a.compareCommand(), a.onehotCommand(), a.castCommand(),
-		a.infoCommand(), a.devicesCommand(), a.parityCommand(),
+		a.infoCommand(), a.devicesCommand(), a.parityCommand(), a.benchCommand(),
 	)
 	return root
 }

@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package ceiling
+
+func strategies(_, _ bool) []strategy { return []strategy{{portable: true}} }
+
+func (strategy) move(p piece) { movePortably(p) }

@@ -1,0 +1,195 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/tadpole/tadpole"
+)
+
+// Data is a workload's inputs, and room for its result, on the host. It lasts until the arena is
+// given a workload with other values.
+type Data struct {
+	Workload
+	Inputs [][]byte // the storage of X, and of Y and Z if there are any
+	Output []byte   // nil for Stats
+	probes []Probe
+}
+
+// Load makes a workload's inputs.
+func (a *Arena) Load(w Workload) (*Data, error) {
+	d := &Data{Workload: w}
+	for i, in := range w.inputs() {
+		data, err := a.input(i, *in)
+		if err != nil {
+			return nil, err
+		}
+		d.Inputs = append(d.Inputs, data)
+	}
+	var err error
+	if _, size := w.Bytes(); w.InPlace {
+		d.Output, err = a.output.reserve(w.X.bytes())
+	} else if w.Op != Stats {
+		d.Output, err = a.output.reserve(size)
+	}
+	return d, err
+}
+
+// A Call is a workload bound to an engine, with a destination to reuse.
+type Call struct {
+	*Data
+	// Run makes the call once.
+	Run func() error
+
+	eng     *tadpole.Engine
+	dst     *tadpole.Tensor
+	summary tadpole.Summary
+	held    []*tadpole.Tensor
+}
+
+// Bind puts the operands on the named device, makes the call once and checks its result.
+func (d *Data) Bind(eng *tadpole.Engine, home string) (*Call, error) {
+	c := &Call{Data: d, eng: eng}
+	err := c.bind(home)
+	if err == nil {
+		err = c.Run()
+	}
+	if err == nil {
+		err = c.check()
+	}
+	if err != nil {
+		c.Release()
+		return nil, fmt.Errorf("%s: %w", d.Name, err)
+	}
+	return c, nil
+}
+
+func (c *Call) bind(home string) (err error) {
+	var operands [3]*tadpole.Tensor
+	for i, in := range c.inputs() {
+		data := c.Inputs[i]
+		if c.InPlace {
+			data = c.Output[:copy(c.Output, data)]
+		}
+		if operands[i], err = c.tensor(*in, data, home); err != nil {
+			return err
+		}
+	}
+	if c.InPlace {
+		c.dst = operands[0]
+	} else if c.Op != Stats {
+		c.Spoil()
+		dtype, dims := c.Result()
+		c.dst, err = c.tensor(Input{Values: Values{DType: dtype}, Dims: dims}, c.Output, home)
+	}
+	c.Run = c.call(operands[0], operands[1], operands[2])
+	return err
+}
+
+func (c *Call) tensor(in Input, data []byte, home string) (*tadpole.Tensor, error) {
+	t, err := tadpole.FromBytes(in.DType, data, in.stored()...)
+	if err == nil && home != "cpu" {
+		t, err = c.eng.To(t, home)
+		c.held = append(c.held, t)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case in.Layout == Transposed:
+		return t.Transpose()
+	case in.Layout == Stepped:
+		return t.Step(-1, 2)
+	default:
+		return t, nil
+	}
+}
+
+func (c *Call) call(x, y, z *tadpole.Tensor) func() error {
+	eng, dst := c.eng, c.dst
+	switch c.Op {
+	case Bitpack:
+		var threshold tadpole.Operand = tadpole.Float(c.Threshold)
+		if y != nil {
+			threshold = y
+		}
+		return func() error { return failure(eng.Bitpack(dst, x, threshold, tadpole.BitpackOptions{})) }
+	case Unpack:
+		return func() error { return failure(eng.Unpack(dst, x, tadpole.AllBits, tadpole.UnpackOptions{})) }
+	case Stats:
+		opts := tadpole.SummaryOptions{Axes: c.Axes, Stats: c.Stats, SkipNaN: c.SkipNaN}
+		return func() error { return failure(eng.Summarize(&c.summary, x, opts)) }
+	case Reverse:
+		return func() error { return failure(eng.Reverse(dst, x, c.Axes...)) }
+	case ReverseSequence:
+		return func() error { return failure(eng.ReverseSequence(dst, x, y, tadpole.SequenceOptions{})) }
+	case Compare:
+		opts := tadpole.CompareOptions{Axis: tadpole.At(c.Axis)}
+		return func() error { return failure(eng.Compare(dst, x, tadpole.LT, y, opts)) }
+	case OneHot:
+		opts := tadpole.OneHotOptions{Axis: tadpole.At(c.Axis)}
+		return func() error { return failure(eng.OneHot(dst, x, c.Depth, opts)) }
+	case Cast:
+		return func() error { return failure(eng.Cast(dst, x, 0)) }
+	default:
+		opts := tadpole.StandardizeOptions{Transpose: c.Axes}
+		return func() error { return failure(eng.Standardize(dst, x, y, z, opts)) }
+	}
+}
+
+func failure[T any](_ T, err error) error { return err }
+
+// results returns the destination, or else each statistic in the order of their bits.
+func (c *Call) results() (results []*tadpole.Tensor) {
+	if c.Op != Stats {
+		return []*tadpole.Tensor{c.dst}
+	}
+	for rest := c.Stats; rest != 0; rest &= rest - 1 {
+		results = append(results, c.summary.Stat(rest&-rest))
+	}
+	return results
+}
+
+func (c *Call) check() error {
+	var results []func(int) float64
+	for _, t := range c.results() {
+		if t.Device() != "cpu" || !t.IsContiguous() {
+			var err error
+			if t, err = c.eng.To(t, "cpu"); err != nil {
+				return err
+			}
+		}
+		data, err := t.Bytes()
+		if err != nil {
+			return err
+		}
+		results = append(results, loader(t.DType(), data))
+	}
+	return c.verify(results, exact)
+}
+
+// Traffic returns the memory that a call on the host reads and writes.
+func (c *Call) Traffic() (reads, writes [][]byte, err error) {
+	if c.InPlace {
+		return [][]byte{c.Output}, [][]byte{c.Output}, nil
+	}
+	written := c.results()
+	if c.Op == Stats {
+		written = append(written, c.summary.Moments())
+		if c.Stats&tadpole.Count == 0 {
+			written = append(written, c.summary.Count())
+		}
+	}
+	for _, t := range written {
+		data, bytesErr := t.Bytes()
+		writes, err = append(writes, data), cmp.Or(err, bytesErr)
+	}
+	return c.Inputs, writes, err
+}
+
+// Release frees what the call holds on a device.
+func (c *Call) Release() {
+	c.summary.Release()
+	for _, t := range c.held {
+		t.Release()
+	}
+}

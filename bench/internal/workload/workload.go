@@ -1,0 +1,163 @@
+// Package workload describes what the benchmark runs, makes its inputs, and checks its results
+// against plain Go. It reaches Tadpole through the public API alone.
+package workload
+
+import (
+	"slices"
+
+	"github.com/tadpole/tadpole"
+)
+
+// An Op is one of the engine's operations.
+type Op string
+
+// The operations. Bitpack compares with >, and Compare with <.
+const (
+	Bitpack         Op = "bitpack"
+	Unpack          Op = "unpack"
+	Stats           Op = "stats"
+	Reverse         Op = "reverse"
+	ReverseSequence Op = "reverse-sequence"
+	Compare         Op = "compare"
+	OneHot          Op = "onehot"
+	Cast            Op = "cast"
+	Standardize     Op = "standardize"
+)
+
+// A Layout is how an input lies in its storage.
+type Layout string
+
+// The layouts. The zero Layout is dense too.
+const (
+	Dense      Layout = "dense"
+	Transposed Layout = "transposed" // Fortran order
+	Stepped    Layout = "stepped"    // every second element of the last axis
+)
+
+// Values says which random numbers an input holds.
+type Values struct {
+	DType  tadpole.DType
+	Lo, Hi float64 // uniform in [Lo, Hi), and rounded down for an integer dtype
+	NaNs   bool    // about one in a hundred is NaN
+}
+
+// An Input is a tensor of random numbers. The zero Input is an operand that is not there.
+type Input struct {
+	Values
+	Dims    []int
+	Batched bool // its first axis is the batch axis
+	Layout  Layout
+}
+
+// A Workload is one call.
+type Workload struct {
+	Name string
+	Op   Op
+	// X is the data. Y is the threshold, the other side of a comparison, the lengths or the mean. Z is
+	// the std.
+	X, Y, Z   Input
+	Threshold float64       // of a Bitpack that has no Y
+	Axes      []int         // to reduce or reverse; or a Standardize's transposition
+	Axis      int           // where a OneHot's new axis is, or a Compare's Y starts; -1 for the end
+	Depth     int           // of a OneHot
+	Out       tadpole.DType // of a OneHot, a Cast or a Standardize
+	Stats     tadpole.Stat
+	SkipNaN   bool
+	InPlace   bool
+	// Baseline, if set, is a like workload whose time this one's is also measured against.
+	Baseline *Workload
+}
+
+// Scaled returns w with its batch axis times mul over div, and 1 at least.
+func (w Workload) Scaled(mul, div int) Workload {
+	for _, in := range w.inputs() {
+		if in.Batched {
+			in.Dims = slices.Clone(in.Dims)
+			in.Dims[0] = max(1, int(int64(in.Dims[0])*int64(mul)/int64(div)))
+		}
+	}
+	if w.Baseline != nil {
+		w.Baseline = new(w.Baseline.Scaled(mul, div))
+	}
+	return w
+}
+
+func (w *Workload) inputs() []*Input {
+	return slices.DeleteFunc([]*Input{&w.X, &w.Y, &w.Z}, func(in *Input) bool { return in.DType == 0 })
+}
+
+// Result returns the result's dtype and shape. For Stats, they are those of one statistic.
+func (w Workload) Result() (tadpole.DType, []int) {
+	dims := slices.Clone(w.X.Dims)
+	last := len(dims) - 1
+	switch w.Op {
+	case Bitpack:
+		dims[last] = (dims[last] + 7) / 8
+		return tadpole.Uint8, dims
+	case Unpack:
+		dims[last] *= 8
+		return tadpole.Bool, dims
+	case Stats:
+		for _, axis := range slices.Backward(w.Axes) {
+			dims = slices.Delete(dims, axis, axis+1)
+		}
+		return tadpole.Float64, dims
+	case Compare:
+		if len(w.Y.Dims) > len(dims) { // a row against a column
+			return tadpole.Bool, []int{w.Y.Dims[0], dims[0]}
+		}
+		return tadpole.Bool, dims
+	case OneHot:
+		return w.Out, slices.Insert(dims, w.newAxis(), w.Depth)
+	case Cast, Standardize:
+		for i, from := range w.Axes {
+			dims[i] = w.X.Dims[from]
+		}
+		return w.Out, dims
+	default:
+		return w.X.DType, dims
+	}
+}
+
+func (w Workload) newAxis() int {
+	if w.Axis < 0 {
+		return len(w.X.Dims)
+	}
+	return w.Axis
+}
+
+// Bytes returns what one call must read and write. A stepped view brings in all of its cache lines,
+// and a summary holds counts and moments beside its statistics.
+func (w Workload) Bytes() (read, written int) {
+	for _, in := range w.inputs() {
+		read += in.bytes()
+	}
+	dtype, dims := w.Result()
+	written = dtype.Size() * product(dims)
+	if w.Op == Stats {
+		written *= (w.Stats | tadpole.Count).Len() + int(w.Stats.Planes())
+	}
+	return read, written
+}
+
+// stored returns the shape of the input's storage.
+func (in Input) stored() []int {
+	dims := slices.Clone(in.Dims)
+	switch in.Layout {
+	case Transposed:
+		slices.Reverse(dims)
+	case Stepped:
+		dims[len(dims)-1] *= 2
+	}
+	return dims
+}
+
+func (in Input) bytes() int { return in.DType.Size() * product(in.stored()) }
+
+func product(dims []int) int {
+	n := 1
+	for _, d := range dims {
+		n *= d
+	}
+	return n
+}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tadpole/tadpole/bench"
+)
+
+func (a *app) benchCommand() *cobra.Command {
+	var (
+		opts   bench.Options
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "bench [PREFIX]",
+		Short: "Time the operations beside the speed of this machine's memory",
+		Long: `Checks and times 24 workloads, or those whose names start with PREFIX, in which * matches any text.
+Each takes turns with its ceiling: the time that the same hardware needs just to read the inputs and
+write the outputs.
+
+--sweep looks for slow cases over all dtypes, inner sizes and layouts, and lists the worst first. It
+runs a sample of them, or all whose names hold PREFIX anywhere.`,
+		Example: `  tadpole bench stats/
+  tadpole bench --sweep 'reverse-last/*/inner-3/dense'`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			eng, err := a.open()
+			if err != nil {
+				return err
+			}
+			defer eng.Close()
+			opts.Match = cmp.Or(args...)
+			results, err := bench.Run(eng, opts)
+			if errors.Is(err, bench.ErrNoWorkload) {
+				return usageError{err}
+			} else if err != nil {
+				return err
+			}
+			if opts.Sweep {
+				slices.SortStableFunc(results, func(a, b bench.Result) int { return cmp.Compare(a.Share(), b.Share()) })
+			}
+			if asJSON {
+				return a.printJSON(results)
+			}
+			a.printBench(results)
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&opts.Small, "small", false, "divide each batch by 1024, to show the cost of a call")
+	cmd.Flags().BoolVar(&opts.Sweep, "sweep", false, "run over all dtypes, inner sizes and layouts")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func (a *app) printBench(results []bench.Result) {
+	width := 0
+	for _, r := range results {
+		width = max(width, len(r.Name))
+	}
+	fmt.Fprintf(a.stdout, "%-*s %10s %10s %7s %6s %6s\n", width, "workload", "time", "ceiling", "GB/s", "share", "allocs")
+	for _, r := range results {
+		fmt.Fprintf(a.stdout, "%-*s %10s %10s %7.1f %5.0f%% %6d", width, r.Name,
+			duration(r.Seconds), duration(r.CeilingSeconds), float64(r.Bytes)/r.Seconds/1e9, 100*r.Share(), r.Allocations)
+		if r.TimesBaseline > 0 {
+			fmt.Fprintf(a.stdout, "  %.2fx its baseline", r.TimesBaseline)
+		}
+		if r.CeilingRaised > 1.005 {
+			fmt.Fprintf(a.stdout, "  ceiling raised %.0f%%", 100*(r.CeilingRaised-1))
+		}
+		fmt.Fprintln(a.stdout)
+	}
+}
+
+func duration(seconds float64) string {
+	if seconds < 1e-3 {
+		return fmt.Sprintf("%.2f us", seconds*1e6)
+	}
+	return fmt.Sprintf("%.2f ms", seconds*1e3)
+}
