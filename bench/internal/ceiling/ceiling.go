@@ -164,12 +164,15 @@ func take(buffers *[][]byte, n int) []byte {
 
 // movePortably uses the standard library's vector loops.
 func movePortably(p piece) {
-	n := copy(p.dst, p.src)
-	clear(p.dst[n:])
+	n := 0
+	if unsafe.SliceData(p.dst) != unsafe.SliceData(p.src) { // a copy in place would move nothing
+		n = copy(p.dst, p.src)
+	}
 	var sum byte
 	for i := n; i < len(p.src); i += unit { // one byte brings in its whole line
 		b := p.src[i : i+unit]
 		sum += b[0] + b[line] + b[2*line] + b[3*line]
 	}
 	runtime.KeepAlive(sum)
+	clear(p.dst[n:])
 }
