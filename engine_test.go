@@ -19,6 +19,12 @@ func TestOpenErrors(t *testing.T) {
 	}
 }
 
+func TestUnknownInstructionSet(t *testing.T) {
+	wantError(t, failure(tadpole.Open(tadpole.WithInstructionSet("sse9"))), tadpole.ErrValue, "instruction set", "sse9")
+	t.Setenv("TADPOLE_CPU", "mmx")
+	wantError(t, failure(tadpole.Open()), tadpole.ErrValue, "TADPOLE_CPU", "mmx")
+}
+
 func TestEngineWithoutAGPU(t *testing.T) {
 	t.Setenv("TADPOLE_DEVICE", "")
 	var decisions []tadpole.Decision

@@ -113,7 +113,7 @@ var small = parity.Options{Seed: 7, Cases: 200, MaxElements: 4200}
 func TestSoundAcceleratorPasses(t *testing.T) {
 	opts := small
 	if testing.Short() {
-		opts.Ops = []string{"compare", "reverse-sequence"}
+		opts.Ops = []string{"unpack"}
 	}
 	report := parity.Run(openWrapped(t, &wrapper{}), opts)
 	if err := report.Err(); err != nil {
@@ -130,6 +130,9 @@ func TestSoundAcceleratorPasses(t *testing.T) {
 }
 
 func TestPlantedFaultsFail(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it has no concurrency, and is slow under the race detector")
+	}
 	runs := 0
 	for _, c := range []struct {
 		name, op, mentions string

@@ -52,6 +52,9 @@ func TestReferenceVariance(t *testing.T) {
 }
 
 func TestAccuracyLimitsAreInsideThePromise(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it has no concurrency, and is slow under the race detector")
+	}
 	for seed := range uint64(3) {
 		for _, limit := range accuracyLimits() {
 			c := limit.build(newGen(seed, 0, 1, true)).(*summary)

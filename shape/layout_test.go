@@ -8,7 +8,12 @@ import (
 	"testing"
 )
 
-const trials = 5000
+func trials() int {
+	if testing.Short() {
+		return 200
+	}
+	return 5000
+}
 
 func newRandom() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
 
@@ -64,7 +69,7 @@ func offsets(l Layout) (all []int) {
 
 func TestLayoutAgreesWithItsElements(t *testing.T) {
 	r := newRandom()
-	for range trials {
+	for range trials() {
 		l := randomLayout(r, randomDims(r))
 		want := offsets(l)
 		if got := slices.Collect(l.Offsets); !slices.Equal(got, want) || l.Len() != len(want) {

@@ -23,7 +23,7 @@ func sameSteps(a, b []Offsets) bool {
 
 func TestLoopsWalkTheirLayouts(t *testing.T) {
 	r := newRandom()
-	for range trials {
+	for range trials() {
 		dims := randomDims(r)
 		var l Loop
 		l.Reset(dims)

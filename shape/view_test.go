@@ -7,7 +7,7 @@ import (
 
 func TestViewsPickTheRightElements(t *testing.T) {
 	r := newRandom()
-	for range trials {
+	for range trials() {
 		l := randomLayout(r, append(randomDims(r), 1+r.IntN(5)))
 		axis, original := r.IntN(l.Rank()), l.clone()
 		n, spelled := l.Dims[axis], axis-l.Rank()*r.IntN(2)
@@ -67,7 +67,7 @@ func TestViewsPickTheRightElements(t *testing.T) {
 
 func TestReshapeFailsOnlyWhenNoStridesWould(t *testing.T) {
 	r := newRandom()
-	for range trials {
+	for range trials() {
 		l := randomLayout(r, randomDims(r))
 		want := offsets(l)
 		if len(want) == 0 {
