@@ -22,6 +22,14 @@ type session struct {
 // readingFlags adds the flags that say how files are read.
 func readingFlags(cmd *cobra.Command, opts *tensorio.Options) {
 	cmd.Flags().StringSliceVar(&opts.Columns, "columns", nil, "the columns to read from a table, as `a,b` (default all)")
+	cmd.Flags().Var(value(&opts.Delimiter, "CHAR", oneOf(map[string]rune{"tab": '\t', `\t`: '\t', "space": ' '}, parseRune)),
+		"delimiter", "what separates the cells of a CSV file: a character, tab or space (default detected)")
+	cmd.Flags().Var(value(&opts.Decimal, "CHAR", oneOf(map[string]rune{".": '.', ",": ','}, nil)),
+		"decimal", "the decimal mark of a CSV file that is read: . or , (default .)")
+	cmd.Flags().Var(value(&opts.Header, "WHEN", oneOf(map[string]tensorio.HeaderRow{"auto": tensorio.HeaderAuto, "yes": tensorio.HeaderYes, "no": tensorio.HeaderNo}, nil)),
+		"header", "whether a CSV file starts with column names: auto, yes or no (default auto)")
+	cmd.Flags().Var(value(&opts.SkipLines, "N", parseCount), "skip-lines", "the lines to skip at the start of a CSV file")
+	complete(cmd, "header", "auto", "yes", "no")
 }
 
 // reads makes cmd run work in a session.

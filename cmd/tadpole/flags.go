@@ -3,8 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -50,6 +52,27 @@ func parseCount(text string) (int, error) {
 		return 0, errors.New("it must be 0 or more")
 	}
 	return n, err
+}
+
+func parseRune(text string) (rune, error) {
+	if runes := []rune(text); len(runes) == 1 {
+		return runes[0], nil
+	}
+	return 0, errors.New("it must be one character")
+}
+
+// oneOf parses the given names, and leaves any other text to otherwise, if there is one.
+func oneOf[T any](names map[string]T, otherwise func(string) (T, error)) func(string) (T, error) {
+	return func(text string) (T, error) {
+		value, ok := names[text]
+		switch {
+		case ok:
+			return value, nil
+		case otherwise != nil:
+			return otherwise(text)
+		}
+		return value, fmt.Errorf("it must be one of %q", slices.Sorted(maps.Keys(names)))
+	}
 }
 
 func parseAxis(text string) (tadpole.Axis, error) {

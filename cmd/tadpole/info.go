@@ -21,12 +21,19 @@ func (a *app) infoCommand() *cobra.Command {
 			table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 			defer table.Flush()
 			for _, name := range args {
-				r, err := tensorio.Open(name, opts)
+				headers, err := tensorio.List(name, opts)
 				if err != nil {
 					return err
 				}
-				fmt.Fprintf(table, "%s\t%s\n", name, describe(r.Header()))
-				r.Close()
+				if len(headers) == 0 {
+					fmt.Fprintf(table, "%s\tno arrays\n", name)
+				}
+				for _, h := range headers {
+					if path, _ := tensorio.SplitName(name); h.Name != "" {
+						name = path + ":" + printable(h.Name)
+					}
+					fmt.Fprintf(table, "%s\t%s\n", name, describe(h))
+				}
 			}
 			return table.Flush()
 		},
@@ -36,6 +43,9 @@ func (a *app) infoCommand() *cobra.Command {
 }
 
 func describe(h tensorio.Header) string {
+	if h.DType == 0 {
+		return "unreadable: name it as FILE:NAME to another command to see why"
+	}
 	text := fmt.Sprintf("%v\t%v\t%s", h.DType, h.Shape, memory.FormatSize(tensorio.Whole(h.Shape).Len()*h.DType.Size()))
 	if h.ColumnMajor {
 		text += "\tFortran order"

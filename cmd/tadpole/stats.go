@@ -136,11 +136,7 @@ func rowLabel(i int, dims []int, names []string) string {
 		indices[axis], rest = strconv.Itoa(rest%dims[axis]), rest/dims[axis]
 	}
 	if len(names) > 0 {
-		name := names[i%len(names)]
-		if quoted := strconv.QuoteToGraphic(name); strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsGraphic(r) }) {
-			name = quoted // a tab or an escape would reach the terminal
-		}
-		indices[len(dims)-1] = name
+		indices[len(dims)-1] = printable(names[i%len(names)])
 	}
 	return strings.Join(indices, ",")
 }

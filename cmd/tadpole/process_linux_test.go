@@ -1,0 +1,144 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+const childVariable = "TADPOLE_TEST_CHILD"
+
+// TestMain lets the test binary stand in for the command. It then prints its own status, since the
+// peak that wait4 reports may be the parent's.
+func TestMain(m *testing.M) {
+	if os.Getenv(childVariable) == "" {
+		os.Exit(m.Run())
+	}
+	status := run(os.Args[1:], io.Discard, os.Stderr)
+	os.Stdout.Write(must(os.ReadFile("/proc/self/status")))
+	os.Exit(status)
+}
+
+func child(t *testing.T, line string) *exec.Cmd {
+	t.Setenv(childVariable, "1")
+	return exec.CommandContext(t.Context(), must(os.Executable()), strings.Fields(line)...)
+}
+
+// zeros writes a sparse file of float32 [rows, 1024], which takes no room on the disk.
+func zeros(t *testing.T, name string, size int) {
+	header := fmt.Sprintf("\x93NUMPY\x01\x00\x76\x00%-117s\n", fmt.Sprintf("{'descr': '<f4', 'fortran_order': False, 'shape': (%d, 1024), }", size/4096))
+	if err := os.WriteFile(name, []byte(header), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Truncate(name, int64(len(header)+size)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// peak returns the most MiB that a command held, mapped pages included.
+func peak(t *testing.T, line string) int {
+	cmd := child(t, line)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "GOMAXPROCS=64"), os.Stderr // the limit must cap the lanes
+	status, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v", line, err)
+	}
+	mib := must(strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))) >> 10
+	t.Logf("%s: %d MiB", line, mib)
+	return mib
+}
+
+func TestMaxMemoryHolds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the race detector's own memory would count")
+	}
+	workspace(t)
+	zeros(t, "2G.npy", 2<<30)
+	zeros(t, "200M.npy", 200<<20)
+	zeros(t, "20M.npy", 20<<20)
+	for _, shards := range []int{1, 10} {
+		if got := peak(t, "bitpack -o out.npy --max-memory 256MiB"+strings.Repeat(" 2G.npy", shards)); got >= 256+32 {
+			t.Errorf("%d shards of 2 GiB peak at %d MiB", shards, got)
+		}
+	}
+	for _, line := range []string{
+		"reverse 200M.npy --axes 0", "cast 200M.npy --transpose 1,0", "onehot 20M.npy --depth 10 --axis 0", "standardize 200M.npy",
+	} {
+		if got := peak(t, line+" -o out.npy --max-memory 32MiB"); got >= 32+32 {
+			t.Errorf("%s peaks at %d MiB", line, got)
+		}
+	}
+}
+
+// terminal returns the two ends of a new pseudo-terminal.
+func terminal(t *testing.T) (screen, tty *os.File) {
+	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	if err != nil {
+		t.Skip(err)
+	}
+	t.Cleanup(func() { screen.Close() })
+	if err := unix.IoctlSetPointerInt(int(screen.Fd()), unix.TIOCSPTLCK, 0); err != nil {
+		t.Fatal(err)
+	}
+	name := fmt.Sprint("/dev/pts/", must(unix.IoctlGetInt(int(screen.Fd()), unix.TIOCGPTN)))
+	return screen, must(os.OpenFile(name, os.O_RDWR|unix.O_NOCTTY, 0))
+}
+
+func checkUntouched(t *testing.T, files int) {
+	t.Helper()
+	if left := must(os.ReadDir(".")); contents("codes.npy") != "uint8[1] [5]" || len(left) != files {
+		t.Errorf("the old output changed, or has company: %v", left)
+	}
+}
+
+// The progress bar tells when the work is under way.
+func TestSignalLeavesTheOldOutput(t *testing.T) {
+	workspace(t)
+	zeros(t, "big.npy", 8<<30)
+	files := len(must(os.ReadDir(".")))
+	for signal, want := range map[syscall.Signal]string{syscall.SIGINT: "interrupted", syscall.SIGTERM: "interrupted", syscall.SIGKILL: ""} {
+		screen, tty := terminal(t)
+		cmd := child(t, "bitpack big.npy -o codes.npy")
+		cmd.Stderr = tty
+		if err := cmd.Start(); err != nil {
+			t.Fatal(err)
+		}
+		tty.Close()
+		for shown, buffer := []byte{}, make([]byte, 1024); !regexp.MustCompile(`bitpack.*%.*B/s.*\[.*:.*\]`).Match(shown); {
+			n, err := screen.Read(buffer)
+			if shown = append(shown, buffer[:n]...); err != nil {
+				t.Fatalf("no bar with a rate and the time left: %q", shown)
+			}
+		}
+		if err := cmd.Process.Signal(signal); err != nil {
+			t.Fatal(err)
+		}
+		rest, _ := io.ReadAll(screen) // it fails when the child is gone
+		if err := cmd.Wait(); err == nil || !bytes.Contains(rest, []byte(want)) {
+			t.Errorf("%v: got %v, %q", signal, err, rest)
+		}
+		checkUntouched(t, files)
+	}
+}
+
+// A limit on the size of files fails a write halfway, as a full disk does.
+func TestFailedWriteLeavesTheOldOutput(t *testing.T) {
+	workspace(t)
+	zeros(t, "big.npy", 16<<20)
+	files := len(must(os.ReadDir(".")))
+	cmd := child(t, "cast big.npy -o codes.npy")
+	out, err := exec.Command("sh", append([]string{"-c", `ulimit -f 4096; exec "$@" >/dev/null`, "sh"}, cmd.Args...)...).CombinedOutput()
+	if err == nil || !strings.HasPrefix(string(out), "tadpole: codes.npy: ") || !strings.Contains(string(out), "file too large") {
+		t.Errorf("got %v, %q", err, out)
+	}
+	checkUntouched(t, files)
+}
