@@ -27,6 +27,9 @@ func TestFailureAtEachCall(t *testing.T) {
 							t.Errorf("%s: %v", step, err)
 						}
 					}
+					if leaks := eng.Leaks(); len(leaks) > 0 {
+						t.Errorf("leaked: %q", leaks)
+					}
 					if eng.Close(); n == 0 {
 						calls = gpu.Counts().Calls
 					}

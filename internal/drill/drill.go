@@ -47,14 +47,16 @@ var steps = []step{
 		defer sum.Release()
 		return eng.Bitpack(nil, x, sum.Min(), tadpole.BitpackOptions{})
 	}},
-	{"mixed", 56, func(eng *tadpole.Engine, x *tadpole.Tensor, device string) (*tadpole.Tensor, error) {
+	{"mixed", 40, func(eng *tadpole.Engine, x *tadpole.Tensor, device string) (*tadpole.Tensor, error) {
 		y, err := eng.To(x, device)
 		if err != nil {
 			return nil, err
 		}
 		defer y.Release()
-		flipped, _ := x.Step(0, -1)
-		return eng.Compare(nil, flipped, tadpole.LT, y, tadpole.CompareOptions{})
+		if _, err := eng.Reverse(y, y, 0); err != nil { // queued, so that the next call must wait for it
+			return nil, err
+		}
+		return eng.Compare(nil, x, tadpole.LT, y, tadpole.CompareOptions{})
 	}},
 }
 
@@ -98,9 +100,6 @@ func Run(t testing.TB, eng *tadpole.Engine, device string) map[string]error {
 		case !bytes.Equal(got, want):
 			t.Errorf("%s: a wrong result, and no error", s.name)
 		}
-	}
-	if leaks := eng.Leaks(); len(leaks) > 0 {
-		t.Errorf("leaked: %q", leaks)
 	}
 	return failed
 }

@@ -27,12 +27,11 @@ type Result int32
 
 // The results that Tadpole tells apart.
 const (
-	Success               Result = 0
-	OutOfMemory           Result = 2
-	StubLibrary           Result = 34
-	NoDevice              Result = 100
-	UnsupportedPTXVersion Result = 222
-	DriverMismatch        Result = 803
+	Success        Result = 0
+	OutOfMemory    Result = 2
+	StubLibrary    Result = 34
+	NoDevice       Result = 100
+	DriverMismatch Result = 803
 )
 
 // An Attribute is a CUdevice_attribute.

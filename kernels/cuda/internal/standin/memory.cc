@@ -29,6 +29,21 @@ char* reserve(char* at, size_t size) {
   return start == MAP_FAILED ? nullptr : static_cast<char*>(start);
 }
 
+// map_garbage maps pages that are not zero, and that cost nothing until they are written.
+void map_garbage(char* pages, size_t size) {
+  constexpr size_t kPiece = 4 << 20;
+  static const int file = [] {
+    const std::vector<char> garbage(kPiece, kGarbage);
+    const int file = memfd_create("garbage", MFD_CLOEXEC);
+    if (write(file, garbage.data(), kPiece) != kPiece) die("memfd: %m");
+    return file;
+  }();
+  for (size_t at = 0; at < size; at += kPiece) {
+    const int flags = MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE;
+    if (mmap(pages + at, std::min(kPiece, size - at), PROT_READ | PROT_WRITE, flags, file, 0) == MAP_FAILED) die("mmap: %m");
+  }
+}
+
 // A guard can only touch one end of the data, so allocations take turns at which.
 char* allocate(CUcontext context, size_t size, bool pinned) {
   static bool at_end;
@@ -39,9 +54,8 @@ char* allocate(CUcontext context, size_t size, bool pinned) {
   char* pages = start + kGuard;
   char* data = at_end ? pages + pages_size - round_up(size, kAlign) : pages;
   const Allocation& a = allocations[uintptr_t(start)] = {context, pinned, pages, pages_size, data, size};
-  protect(a, PROT_READ | PROT_WRITE);
+  map_garbage(pages, pages_size);
   std::fill(pages, data, kCanary);
-  std::fill(data, data + size, kGarbage);
   std::fill(data + size, pages + pages_size, kCanary);
   if (!pinned) {
     protect(a, PROT_NONE);

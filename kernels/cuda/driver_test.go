@@ -1,0 +1,147 @@
+//go:build linux && (amd64 || arm64)
+
+package cuda_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/internal/drill"
+	"github.com/tadpole/tadpole/kernels/cuda"
+	"github.com/tadpole/tadpole/kernels/cuda/internal/libcuda"
+	"github.com/tadpole/tadpole/kernels/cuda/internal/standintest"
+)
+
+// wantUnavailable checks the three things that a user meets on a machine without a usable GPU.
+func wantUnavailable(t *testing.T, reason string) {
+	eng, err := tadpole.Open(tadpole.WithDriver(cuda.Driver()), tadpole.WithDevice("auto"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer eng.Close()
+	if info := eng.Devices()[1]; info.Available || !strings.Contains(info.Detail, reason) {
+		t.Errorf("listed %+v, want %q", info, reason)
+	}
+	if _, err := eng.On("cuda"); !errors.Is(err, tadpole.ErrUnavailable) || !strings.Contains(err.Error(), reason) {
+		t.Errorf("naming it gave %v, want %q", err, reason)
+	}
+	if failed := drill.Run(t, eng, "auto"); len(failed) > 0 {
+		t.Errorf("under auto: %v", failed)
+	}
+}
+
+func TestNoDriver(t *testing.T) {
+	if !standintest.Child() {
+		if output, err := standintest.Rerun(t, "LD_LIBRARY_PATH="); err != nil {
+			t.Error(output)
+		}
+		return
+	}
+	if _, err := libcuda.Load(); err == nil {
+		t.Skip("this machine has a driver")
+	}
+	wantUnavailable(t, "no NVIDIA driver was found")
+}
+
+func TestUnusableDriver(t *testing.T) {
+	standin := standintest.Need(t)
+	for _, c := range []struct {
+		setting, value string
+		call           int
+		result         libcuda.Result
+		reason         string
+	}{
+		{setting: "VERSION", value: "11080", reason: "supports CUDA 11.8, and 12.2 (driver 535) is needed"},
+		{setting: "DEVICES", value: "0", reason: "found no GPU"},
+		{setting: "CAPABILITY", value: "61", reason: "compute capability is 6.1, and 7.0 is needed"},
+		{call: 1, result: libcuda.StubLibrary, reason: "the CUDA toolkit's stub"},
+		{call: 2, result: libcuda.DriverMismatch, reason: "does not match the NVIDIA kernel module"},
+		{call: 2, result: 999, reason: "cuInit: CUDA error 999"},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			t.Setenv("TADPOLE_STANDIN_"+c.setting, c.value)
+			standin.Fail(c.call, c.result)
+			wantUnavailable(t, c.reason)
+		})
+	}
+}
+
+func TestSmallWorkNeverTouchesTheDriver(t *testing.T) {
+	standin := standintest.Need(t)
+	standin.Fail(0, libcuda.Success)
+	eng, err := tadpole.Open(tadpole.WithDriver(cuda.Driver()), tadpole.WithDevice("auto"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	failed := drill.Run(t, eng, "cpu")
+	if err := eng.Close(); err != nil || len(failed) > 0 || standin.Calls() > 0 {
+		t.Errorf("%d driver calls, with the errors %v and %v", standin.Calls(), failed, err)
+	}
+}
+
+func TestManyGoroutinesOnTwoGPUs(t *testing.T) {
+	standintest.Need(t)
+	t.Setenv("TADPOLE_STANDIN_DEVICES", "2")
+	eng := open(t)
+	if info := eng.Devices()[2]; info.Name != "cuda:1" || !strings.Contains(info.Detail, "stand-in") {
+		t.Fatalf("listed %+v", info)
+	}
+	var workers sync.WaitGroup
+	for i := range 8 {
+		workers.Go(func() {
+			on, err := eng.On(fmt.Sprint("cuda:", i%2))
+			if err != nil {
+				t.Error(err)
+			} else if failed := drill.Run(t, on, fmt.Sprint("cuda:", i/4)); len(failed) > 0 {
+				t.Error(failed)
+			}
+		})
+	}
+	workers.Wait()
+	if leaks := eng.Leaks(); len(leaks) > 0 {
+		t.Errorf("leaked: %q", leaks)
+	}
+}
+
+func TestFailureAtEachCall(t *testing.T) {
+	standin := standintest.Need(t)
+	const launchFailed, invalidValue libcuda.Result = 719, 1 // the first ruins the context
+	standin.Fail(0, libcuda.Success)
+	if _, err := cuda.Driver().Discover(); err != nil {
+		t.Fatal(err)
+	}
+	discovery := standin.Calls()
+	for _, result := range []libcuda.Result{libcuda.OutOfMemory, launchFailed, invalidValue} {
+		for n, calls := 0, 0; n <= calls; n++ {
+			t.Run(fmt.Sprint(result, "/", n), func(t *testing.T) {
+				standin.Leaks()
+				standin.Fail(n, result)
+				eng, err := tadpole.Open(tadpole.WithDriver(cuda.Driver()), tadpole.WithDevice("cuda"), tadpole.WithMaxDeviceMemory(drill.Cap))
+				var failed map[string]error
+				if err == nil {
+					failed = drill.Run(t, eng, "cuda")
+					if leaks := eng.Leaks(); len(leaks) > 0 {
+						t.Errorf("leaked: %q", leaks)
+					}
+					err = eng.Close()
+				}
+				if n == 0 {
+					calls = standin.Calls()
+					t.Logf("%d calls", calls)
+				}
+				// A lack of memory may be made good, and a device is described again as it starts.
+				if noticed := err != nil || len(failed) > 0; n == 0 && noticed || n > discovery && result != libcuda.OutOfMemory && !noticed {
+					t.Errorf("the errors were %v and %v", err, failed)
+				}
+				if leaks := standin.Leaks(); leaks > 0 {
+					t.Errorf("%d things were left with the driver", leaks)
+				}
+			})
+		}
+	}
+	standin.Fail(0, libcuda.Success)
+}

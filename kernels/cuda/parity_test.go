@@ -1,0 +1,53 @@
+package cuda_test
+
+import (
+	"flag"
+	"testing"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/kernels/cuda"
+	"github.com/tadpole/tadpole/parity"
+)
+
+var (
+	seed  = flag.Uint64("seed", 1, "the parity suite's seed")
+	cases = flag.Int("cases", 100, "random cases for each operation")
+)
+
+// open returns an engine on cuda:0, and skips the test if there is none.
+func open(t testing.TB, options ...tadpole.Option) *tadpole.Engine {
+	t.Helper()
+	if _, err := cuda.Driver().Discover(); err != nil {
+		t.Skip(err)
+	}
+	eng, err := tadpole.Open(append([]tadpole.Option{tadpole.WithDriver(cuda.Driver()), tadpole.WithDevice("cuda")}, options...)...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := eng.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return eng
+}
+
+// testParity runs the suite under a cap on device memory, past which resident cases do not run.
+func testParity(t *testing.T, limit, maxElements int) {
+	eng := open(t, tadpole.WithMaxDeviceMemory(limit))
+	for _, op := range parity.Ops() {
+		t.Run(op, func(t *testing.T) {
+			report := parity.Run(eng, parity.Options{Seed: *seed, Cases: *cases, Ops: []string{op}, MaxElements: maxElements})
+			if err := report.Err(); err != nil {
+				t.Error(err)
+			}
+			if r := report.Results[0]; r.Cases == 0 || limit == 0 && r.Unsupported > 0 || r.Unsupported > r.Cases/2 {
+				t.Errorf("%d of %d cases did not run", r.Unsupported, r.Cases)
+			}
+		})
+	}
+}
+
+func TestParity(t *testing.T) { testParity(t, 0, 20_000) }
+
+func TestParityInChunks(t *testing.T) { testParity(t, 48<<10, 20_000) }
