@@ -55,18 +55,17 @@ $(STANDIN)/%.cc.o: $(CUDA)/%.cc
 test-standin: standin
 	LD_LIBRARY_PATH='$(abspath $(STANDIN))' $(GO) test -count=1 -tags '$(TAGS)' ./$(CUDA)/...
 
-# Other parts add to KIT_FILES what the kit's script runs if it finds them.
 KIT ?= bin/gpu-kit
-KIT_FILES += $(CUDA)/kit/run.sh
 KIT_GO = $(GO) $(1) -ldflags '-s -w' -o '$(KIT)/$(2)'
 
 gpu-kit:
 	mkdir -p '$(KIT)'
 	CGO_ENABLED=0 $(call KIT_GO,build,tadpole) ./cmd/tadpole
 	CGO_ENABLED=0 $(call KIT_GO,test -c,cuda.test) ./$(CUDA)
+	$(if $(wildcard bench/internal/race),CGO_ENABLED=0 $(call KIT_GO,build,race) ./bench/internal/race)
 ifeq ($(CUDA_HEADER),)
 	@echo 'the kit lacks the cu binding, since cuda.h is not under $(CUDA_ROOTS); set CUDA_HOME' >&2
 else
 	CGO_CPPFLAGS="$(CU_CFLAGS)" CGO_LDFLAGS="$(CU_LDFLAGS)" $(call KIT_GO,build -tags cu,tadpole-cu) ./cmd/tadpole
 endif
-	cp -R $(KIT_FILES) '$(KIT)'
+	cp $(CUDA)/kit/run.sh '$(KIT)'

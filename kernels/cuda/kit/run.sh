@@ -53,7 +53,7 @@ shares() {
 	tr -d ' \t\n"' <"$1" | awk -v RS='}' -F '[{,]' '
 		{ split("", v); for (i = 1; i <= NF; i++) { split($i, pair, ":"); v[pair[1]] = pair[2] } }
 		v["seconds"] > 0 {
-			printf "  %-32s %8.1f GB/s %4.0f%% of the ceiling\n", v["name"], v["bytes"] / v["seconds"] / 1e9,
+			printf "  %-32s %-5s %8.1f GB/s %4.0f%% of the ceiling\n", v["name"], v["device"], v["bytes"] / v["seconds"] / 1e9,
 				100 * v["ceiling_seconds"] / v["seconds"]
 		}' >>"$table"
 }
@@ -94,8 +94,10 @@ if grep -q '^  bench ' <("$kit/tadpole" --help); then
 else
 	row bench-cuda.json "skipped: this build has no benchmark"
 fi
-if [[ -f $kit/gpu_peers.py ]] && command -v python3 >/dev/null; then
-	step peers.json 120 python3 "$kit/gpu_peers.py" "${small[@]}"
+if [[ -x $kit/race && -z ${small[*]} ]] && timeout 10 python3 -c 'import numpy' 2>/dev/null; then
+	step peers.txt 150 "$kit/race" -device cuda -python python3 -out "$out/peers"
+else
+	row peers.txt "skipped: they need a full run, python3 with NumPy, and the race program"
 fi
 for binary in "$kit"/tadpole*; do
 	if grep -q '^gl:0  *available' <(timeout 5 "$binary" devices 2>/dev/null); then

@@ -147,11 +147,27 @@ func TestCopies(t *testing.T) {
 	address, pinned := s.alloc(256)
 	copy(pinned, "tadpole")
 	s.ok(s.MemcpyHtoDAsync(address+100, pinned[:7], s.stream))
-	s.ok(s.MemcpyDtoHAsync(pinned[7:11], address+103, s.stream))
+	s.ok(s.MemcpyDtoDAsync(address, address+102, 5, s.stream))
+	s.ok(s.MemcpyDtoHAsync(pinned[7:11], address+1, s.stream))
 	s.ok(s.StreamSynchronize(s.stream))
 	if !bytes.HasPrefix(pinned, []byte("tadpolepole")) {
 		t.Errorf("got %q", pinned[:11])
 	}
+}
+
+func TestEvents(t *testing.T) {
+	s := start(t)
+	address, pinned := s.alloc(1 << 20)
+	before, after := must(s.EventCreate())(t), must(s.EventCreate())(t)
+	s.ok(s.EventRecord(before, s.stream))
+	s.ok(s.MemcpyHtoDAsync(address, pinned, s.stream))
+	s.ok(s.EventRecord(after, s.stream))
+	s.ok(s.EventSynchronize(after))
+	if elapsed := must(s.EventElapsedTime(before, after))(t); elapsed <= 0 {
+		t.Errorf("a copy took %v ms", elapsed)
+	}
+	s.ok(s.EventDestroy(before))
+	s.ok(s.EventDestroy(after))
 }
 
 func TestLaunches(t *testing.T) {

@@ -110,6 +110,10 @@ func (linked) MemcpyDtoHAsync(dst []byte, src uint64, s Stream) Result {
 	return result(cu.MemcpyDtoHAsync(pointer(dst), cu.DevicePtr(src), int64(len(dst)), as[cu.Stream](s)))
 }
 
+func (linked) MemcpyDtoDAsync(dst, src uint64, size int, s Stream) Result {
+	return result(cu.MemcpyDtoDAsync(cu.DevicePtr(dst), cu.DevicePtr(src), int64(size), as[cu.Stream](s)))
+}
+
 func pointer(pinned []byte) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(pinned)) }
 
 func (linked) StreamCreate() (Stream, Result) {
@@ -122,6 +126,27 @@ func (linked) StreamSynchronize(s Stream) Result { return result(as[cu.Stream](s
 func (linked) StreamDestroy(s Stream) Result {
 	stream := as[cu.Stream](s)
 	return result(stream.Destroy())
+}
+
+func (linked) EventCreate() (Event, Result) {
+	e, err := cu.MakeEvent(cu.DefaultEvent)
+	return as[Event](e), result(err)
+}
+
+func (linked) EventRecord(e Event, s Stream) Result {
+	return result(as[cu.Event](e).Record(as[cu.Stream](s)))
+}
+
+func (linked) EventSynchronize(e Event) Result { return result(as[cu.Event](e).Synchronize()) }
+
+func (linked) EventElapsedTime(start, end Event) (float32, Result) {
+	milliseconds, err := as[cu.Event](start).Elapsed(as[cu.Event](end))
+	return float32(milliseconds), result(err)
+}
+
+func (linked) EventDestroy(e Event) Result {
+	event := as[cu.Event](e)
+	return result(cu.DestroyEvent(&event))
 }
 
 func (linked) ModuleLoadDataEx(ptx []byte) (Module, string, Result) {

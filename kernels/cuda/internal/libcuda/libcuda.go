@@ -16,6 +16,8 @@ type (
 	Context uintptr
 	// A Stream is a CUstream.
 	Stream uintptr
+	// An Event is a CUevent.
+	Event uintptr
 	// A Module is a CUmodule.
 	Module uintptr
 	// A Function is a CUfunction.
@@ -71,11 +73,18 @@ type API interface {
 	// The copies outlive the call, so their host side must come from MemHostAlloc.
 	MemcpyHtoDAsync(dst uint64, src []byte, s Stream) Result
 	MemcpyDtoHAsync(dst []byte, src uint64, s Stream) Result
+	MemcpyDtoDAsync(dst, src uint64, size int, s Stream) Result
 
 	// StreamCreate makes a stream that does not wait for other code's work on the default stream.
 	StreamCreate() (Stream, Result)
 	StreamSynchronize(s Stream) Result
 	StreamDestroy(s Stream) Result
+
+	EventCreate() (Event, Result)
+	EventRecord(e Event, s Stream) Result
+	EventSynchronize(e Event) Result
+	EventElapsedTime(start, end Event) (milliseconds float32, r Result)
+	EventDestroy(e Event) Result
 
 	// ModuleLoadDataEx compiles PTX. On failure, log holds the compiler's errors.
 	ModuleLoadDataEx(ptx []byte) (m Module, log string, r Result)

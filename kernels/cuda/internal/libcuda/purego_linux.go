@@ -20,8 +20,10 @@ type dynamic struct {
 	getErrorName, driverGetVersion, init                                      uintptr
 	deviceGetCount, deviceGet, deviceGetName, deviceTotalMem, deviceAttribute uintptr
 	ctxRetain, ctxRelease, ctxPush, ctxPop                                    uintptr
-	memAlloc, memFree, memHostAlloc, memFreeHost, memcpyHtoD, memcpyDtoH      uintptr
+	memAlloc, memFree, memHostAlloc, memFreeHost                              uintptr
 	streamCreate, streamSynchronize, streamDestroy                            uintptr
+	memcpyHtoD, memcpyDtoH, memcpyDtoD                                        uintptr
+	eventCreate, eventRecord, eventSynchronize, eventElapsed, eventDestroy    uintptr
 	moduleLoad, moduleGetFunction, moduleUnload, launchKernel                 uintptr
 }
 
@@ -58,9 +60,15 @@ func Load() (API, error) {
 		memFreeHost:       find("cuMemFreeHost"),
 		memcpyHtoD:        find("cuMemcpyHtoDAsync_v2"),
 		memcpyDtoH:        find("cuMemcpyDtoHAsync_v2"),
+		memcpyDtoD:        find("cuMemcpyDtoDAsync_v2"),
 		streamCreate:      find("cuStreamCreate"),
 		streamSynchronize: find("cuStreamSynchronize"),
 		streamDestroy:     find("cuStreamDestroy_v2"),
+		eventCreate:       find("cuEventCreate"),
+		eventRecord:       find("cuEventRecord"),
+		eventSynchronize:  find("cuEventSynchronize"),
+		eventElapsed:      find("cuEventElapsedTime"),
+		eventDestroy:      find("cuEventDestroy_v2"),
 		moduleLoad:        find("cuModuleLoadDataEx"),
 		moduleGetFunction: find("cuModuleGetFunction"),
 		moduleUnload:      find("cuModuleUnload"),
@@ -183,6 +191,10 @@ func (d *dynamic) MemcpyDtoHAsync(dst []byte, src uint64, s Stream) Result {
 	return newFrame().call(d.memcpyDtoH, addressOf(dst), uintptr(src), uintptr(len(dst)), uintptr(s))
 }
 
+func (d *dynamic) MemcpyDtoDAsync(dst, src uint64, size int, s Stream) Result {
+	return newFrame().call(d.memcpyDtoD, uintptr(dst), uintptr(src), uintptr(size), uintptr(s))
+}
+
 func addressOf(pinned []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(pinned))) }
 
 func (d *dynamic) StreamCreate() (s Stream, r Result) {
@@ -196,6 +208,24 @@ func (d *dynamic) StreamSynchronize(s Stream) Result {
 }
 
 func (d *dynamic) StreamDestroy(s Stream) Result { return call(d.streamDestroy, uintptr(s)) }
+
+func (d *dynamic) EventCreate() (e Event, r Result) {
+	r = call(d.eventCreate, uintptr(unsafe.Pointer(&e)), 0)
+	return e, r
+}
+
+func (d *dynamic) EventRecord(e Event, s Stream) Result {
+	return call(d.eventRecord, uintptr(e), uintptr(s))
+}
+
+func (d *dynamic) EventSynchronize(e Event) Result { return call(d.eventSynchronize, uintptr(e)) }
+
+func (d *dynamic) EventElapsedTime(start, end Event) (milliseconds float32, r Result) {
+	r = call(d.eventElapsed, uintptr(unsafe.Pointer(&milliseconds)), uintptr(start), uintptr(end))
+	return milliseconds, r
+}
+
+func (d *dynamic) EventDestroy(e Event) Result { return call(d.eventDestroy, uintptr(e)) }
 
 func (d *dynamic) ModuleLoadDataEx(ptx []byte) (m Module, log string, r Result) {
 	text := append(slices.Clip(ptx), 0)

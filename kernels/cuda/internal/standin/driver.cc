@@ -84,8 +84,8 @@ EXPORT long standinCalls() {
   return calls;
 }
 
-// standinLeaks counts the contexts that are retained, and the allocations, streams and modules that
-// contexts have taken with them since it was last called.
+// standinLeaks counts the contexts that are retained, and the allocations, streams, events and
+// modules that contexts have taken with them since it was last called.
 EXPORT long standinLeaks() {
   std::lock_guard lock(calling);
   long count = leaks;

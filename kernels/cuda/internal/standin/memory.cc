@@ -206,3 +206,12 @@ EXPORT CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t si
 EXPORT CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t size, CUstream stream) {
   return copy("a download", uint64_t(to), from, size, stream, false);
 }
+
+EXPORT CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
+  Call call(Call::kContext);
+  if (call.failure) return call.failure;
+  Allocation *target = holding(to, size, false), *source = holding(from, size, false);
+  if (!target || !source) return CUDA_ERROR_INVALID_VALUE;
+  if (to < from + size && from < to + size) die("a copy of %zu bytes overlaps itself", size);
+  return enqueue(call, stream, {"a copy", {target, source}, [=] { memcpy((void*)to, (void*)from, size); }});
+}

@@ -1,5 +1,5 @@
-// The driver API's types. With cuda.h on the include path, the compiler checks the stand-in's
-// prototypes and constants against NVIDIA's; without it, the stand-in needs only g++.
+// The driver API's types. With -DCHECK_CUDA_H they come from cuda.h, and the compiler checks the
+// stand-in's prototypes and constants against NVIDIA's. Without it, the stand-in needs only g++.
 #pragma once
 
 #define RESULTS(X)                          \
@@ -13,6 +13,7 @@
   X(CUDA_ERROR_INVALID_PTX, 218)            \
   X(CUDA_ERROR_INVALID_HANDLE, 400)         \
   X(CUDA_ERROR_NOT_FOUND, 500)              \
+  X(CUDA_ERROR_NOT_READY, 600)              \
   X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)        \
   X(CUDA_ERROR_LAUNCH_FAILED, 719)
 
@@ -27,7 +28,7 @@
 
 #define STREAM_FLAGS(X) X(CU_STREAM_NON_BLOCKING, 1)
 
-#if __has_include(<cuda.h>)
+#ifdef CHECK_CUDA_H
 
 #include <cuda.h>
 #define CHECK(name, value) static_assert(name == value);
@@ -46,6 +47,7 @@ using CUdevice = int;
 using CUdeviceptr = unsigned long long;
 using CUcontext = struct CUctx_st*;
 using CUstream = struct CUstream_st*;
+using CUevent = struct CUevent_st*;
 using CUmodule = struct CUmod_st*;
 using CUfunction = struct CUfunc_st*;
 

@@ -3,6 +3,10 @@
 #pragma once
 #include_next <cuda.h>
 
+// Newer headers also rename this one, to a function that older drivers lack.
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float*, CUevent, CUevent);
+
 #if CUDA_VERSION >= 13000
 #undef cuCtxCreate
 #undef cuMemAdvise
