@@ -1,6 +1,7 @@
 package tensorio
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -25,7 +26,16 @@ type format struct {
 var formats = []format{
 	{extension: ".npy", open: openNPY, write: writeNPY, prefix: npyPrefix},
 	{extension: ".npz", named: true, several: true, open: openNPZ, list: listNPZ, write: writeNPZ},
+	{extension: ".safetensors", named: true, several: true, open: openSafetensors, list: listSafetensors,
+		write: writeSafetensors, prefix: func(h Header) ([]byte, error) { return safetensorsPrefix([]body{{Header: h}}) }},
+	{extension: ".parquet", named: true, open: openParquet},
+	{extension: ".csv", named: true, open: openCSV, write: csvWriter(',')},
+	{extension: ".tsv", named: true, open: openCSV, write: csvWriter('\t')},
+	{extension: ".fbin", open: openFbin},
+	{extension: ".fvecs", open: openFvecs},
 }
+
+var errBigEndian = errors.New("this format is not supported on a big-endian machine")
 
 // An input is a file to open.
 type input struct {

@@ -10,11 +10,15 @@ type Options struct {
 	// semicolon, a tab and a bar the file uses. Output has commas, or tabs in a .tsv file.
 	Delimiter rune
 	// Decimal is the decimal mark in a CSV file that is read: '.' (the default) or ','.
+	// Once it is set, numbers may also have thousands separators.
 	Decimal rune
 	// Header says whether the first row of a CSV file that is read names the columns.
 	Header HeaderRow
 	// SkipLines is the number of lines to ignore at the top of a CSV file, such as a title.
 	SkipLines int
+	// EmptyRows says what a row of empty cells in a CSV file is. By default one among rows of
+	// numbers alone is an error, since spreadsheets write it for a gap and pandas for missing values.
+	EmptyRows EmptyRows
 	// Durable has an output reach the disk before it takes its name, so that it is whole even after
 	// a power cut.
 	Durable bool
@@ -28,4 +32,14 @@ const (
 	HeaderAuto HeaderRow = iota // it does if its first row has text above numbers
 	HeaderYes
 	HeaderNo
+)
+
+// EmptyRows says what to make of a row of empty cells.
+type EmptyRows int
+
+// The values of [Options.EmptyRows].
+const (
+	EmptyRowsAuto EmptyRows = iota
+	EmptyRowsSkip
+	EmptyRowsNaN
 )

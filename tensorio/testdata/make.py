@@ -1,0 +1,123 @@
+"""Writes the files in this folder with NumPy, pyarrow, pandas and safetensors.
+
+want.npz holds what each should read as.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import safetensors.numpy
+from numpy.typing import NDArray
+
+HERE = Path(__file__).parent
+ROWS = 40
+INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+FLOATS = ["float16", "float32", "float64"]
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def columns(rng: np.random.Generator) -> Arrays:
+    """Returns a column of each dtype, with its extremes and a run of one value."""
+    made: Arrays = {"bool": rng.random(ROWS) < 0.5}
+    for name in INTEGERS:
+        limits = np.iinfo(name)
+        made[name] = rng.integers(limits.min, limits.max, ROWS, dtype=np.dtype(name))
+        made[name][:2] = limits.min, limits.max
+    for name in FLOATS:
+        made[name] = rng.normal(size=ROWS).astype(name)
+        made[name][:2] = -0.0, np.inf
+    for column in made.values():
+        column[22:35] = column[22]
+    return made
+
+
+def parquet(name: str, table: pa.Table, **options: Any) -> None:
+    pq.write_table(table, HERE / f"{name}.parquet", store_schema=False, **options)
+
+
+def write_columns(plain: Arrays) -> Arrays:
+    table = pa.table(plain)
+    parquet("dictionary", table, row_group_size=21)
+    parquet("plain", table, use_dictionary=False, compression="none", write_page_checksum=True)
+    encodings = dict.fromkeys(INTEGERS, "DELTA_BINARY_PACKED") | dict.fromkeys(FLOATS, "BYTE_STREAM_SPLIT")
+    parquet("v2", table, use_dictionary=False, column_encoding=encodings, data_page_version="2.0")
+
+    gaps = np.arange(ROWS) % 7 == 3
+    nulls = pa.table({name: pa.array(plain[name], mask=gaps) for name in [*FLOATS, "int16"]})
+    parquet("nulls", nulls)
+    parquet("nulls-uncounted", nulls.select(["int16"]), write_statistics=False)
+    want = {f"null-{name}": np.where(gaps, np.nan, plain[name]) for name in nulls.column_names}
+    return want | {"mixed": np.stack([column.astype("float64") for column in plain.values()], axis=1)}
+
+
+def write_lists(rng: np.random.Generator) -> Arrays:
+    vectors = rng.integers(-50, 50, (ROWS, 11)).astype("float32") / 8
+    holes = vectors == 1
+    table = pa.table({"vector": list(vectors)})
+    pages = {"row_group_size": 25, "data_page_size": 200, "write_batch_size": 50, "write_statistics": False}
+    for codec in ["snappy", "gzip", "zstd", "lz4", "brotli"]:
+        parquet(codec, table, compression=codec, dictionary_pagesize_limit=100, **pages)
+    parquet("lists-v2", table, data_page_version="2.0", use_dictionary=False, **pages)
+
+    def fixed(values: NDArray[Any], mask: NDArray[Any] | None = None) -> pa.Array:
+        return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel(), mask=mask), values.shape[1])
+
+    def spoiled(*rows: list[float] | None) -> list[list[float] | None]:
+        return [[1.0, 2.0]] * 30 + list(rows) + [[1.0, 2.0]] * (ROWS - 30 - len(rows))
+
+    lists = {
+        "id": [f"doc{i}" for i in range(ROWS)],
+        "half": fixed(vectors.astype("float16")),
+        "codes": fixed((vectors * 8).astype("int8")),
+        "holes": fixed(vectors, holes.ravel()),
+        "meta": pa.StructArray.from_arrays([pa.array(vectors[:, 0]), pa.array(list(vectors))], ["score", "vector"]),
+        "ragged": spoiled([1.0, 2.0, 3.0]),
+        "balanced": spoiled([1.0], [1.0, 2.0, 3.0]),
+        "null": spoiled(None),
+        "empty": spoiled([]),
+        "nested": [[[1.0]]] * ROWS,
+        "day": np.arange(ROWS).astype("datetime64[D]"),
+    }
+    parquet("lists", pa.table(lists), row_group_size=25)
+
+    header = np.array(vectors.shape, "<u4")
+    (HERE / "vectors.fbin").write_bytes(header.tobytes() + vectors.tobytes())
+    np.insert(vectors.view("<u4"), 0, header[1], axis=1).tofile(HERE / "vectors.fvecs")
+    return {
+        "vectors": vectors,
+        "half": vectors.astype("float16"),
+        "codes": (vectors * 8).astype("int8"),
+        "holes": np.where(holes, np.float32("nan"), vectors),
+        "score": vectors[:, 0].copy(),
+    }
+
+
+def write_frame() -> Arrays:
+    frame = pd.DataFrame({"mass": [1.5, np.nan, -3e-7], "count": [4, 5, 6], "seen": [True, False, True]}, index=[7, 3, 9])
+    frame.to_parquet(HERE / "frame.parquet")
+    frame.to_csv(HERE / "frame.csv")
+    frame.to_csv(HERE / "frame.tsv", sep="\t", index=False)
+    return {"frame": frame.to_numpy("float64").copy(order="C")}
+
+
+def main() -> None:
+    rng = np.random.default_rng(1)
+    plain = columns(rng)
+    want = plain | write_columns(plain) | write_lists(rng) | write_frame()
+    want |= {"scalar": np.array(2.5), "nothing": np.zeros((0, 3), "int32")}
+    tensors = plain | {name: want[name] for name in ["scalar", "nothing", "vectors"]}
+    others: dict[str, Any] = {"complex": np.ones(2, "complex64")}
+    safetensors.numpy.save_file(tensors | others, HERE / "tensors.safetensors", metadata={"format": "np"})
+    others |= {"fortran": np.asfortranarray(want["vectors"]), "big": want["vectors"].astype(">f4")}
+    np.savez_compressed(HERE / "compressed.npz", **(tensors | others))
+    np.savez_compressed(HERE / "long.npz", np.arange(100_000.0) % 7)
+    np.savez(HERE / "want.npz", allow_pickle=False, **want)
+
+
+if __name__ == "__main__":
+    main()
