@@ -6,8 +6,12 @@ import (
 	"testing"
 
 	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/device"
 	"github.com/tadpole/tadpole/internal/drill"
 	"github.com/tadpole/tadpole/internal/fakegpu"
+	"github.com/tadpole/tadpole/kernels/cpu"
+	"github.com/tadpole/tadpole/memory"
+	"github.com/tadpole/tadpole/shape"
 )
 
 func TestFailureAtEachCall(t *testing.T) {
@@ -87,4 +91,37 @@ func TestPartlyWrittenTensorCannotBeRead(t *testing.T) {
 	wantError(t, err, tadpole.ErrOutOfMemory, "")
 	_, err = tadpole.Values[int32](dst)
 	wantError(t, err, tadpole.ErrOutOfMemory, "partly written")
+}
+
+// A faultyHost is a CPU whose nth copy panics, as it does when a mapped file shrinks.
+type faultyHost struct {
+	device.Device
+	n int
+}
+
+func (h *faultyHost) Run(op *device.Op) error {
+	if h.n--; h.n == 0 {
+		panic("fault")
+	}
+	return h.Device.Run(op)
+}
+
+func TestPanicLeavesTheLanesIdle(t *testing.T) {
+	gpu := fakegpu.New(t)
+	router := device.NewRouter(device.Config{
+		Host: &faultyHost{must(cpu.New("", 1)), 3}, Drivers: []device.Driver{&fakegpu.Driver{GPUs: []*fakegpu.GPU{gpu}}}, MaxDeviceMemory: 8 << 10,
+	})
+	defer router.Close()
+	const size = 10_000
+	op := device.NewOp(device.Copy, "copy")
+	op.Loop.Append(shape.Axis{Len: size, Stride: shape.Offsets{1, 1}})
+	for _, i := range []int{device.Out, device.X} {
+		op.Args[i] = device.Operand{DType: shape.Uint8, Buffer: memory.Wrap(make([]byte, size))}
+	}
+	defer func() {
+		if fault, counts := recover(), gpu.Counts(); fault == nil || counts.Overlap != 2 || counts.Queued > 0 {
+			t.Errorf("recovered %v, with %+v", fault, counts)
+		}
+	}()
+	t.Error(router.Run(op, must(router.Target("gpu"))))
 }

@@ -1,8 +1,6 @@
 package device
 
 import (
-	"cmp"
-
 	"github.com/tadpole/tadpole/memory"
 	"github.com/tadpole/tadpole/shape"
 )
@@ -53,6 +51,16 @@ func (p *pipeline) run(op *Op, lanes *[memory.Lanes]memory.Lane) (err error) {
 		return err
 	}
 
+	// The lanes must be left idle, also when a mapped file faults and the caller recovers. If a wait
+	// fails the device is lost, which the next call reports.
+	defer func() {
+		for i := range slots {
+			if slots[i].busy {
+				_ = slots[i].lane.Wait()
+			}
+		}
+	}()
+
 	next := 0
 	excess := func(piece *Op) int { return stagedSize(piece) - p.chunk }
 	err = op.Split(excess, func(piece *Op, more bool) error {
@@ -65,13 +73,8 @@ func (p *pipeline) run(op *Op, lanes *[memory.Lanes]memory.Lane) (err error) {
 		s.more = more
 		return p.send(s)
 	})
-	for i := range slots {
-		s := &slots[(next+i)%len(slots)]
-		if err == nil {
-			err = p.collect(s)
-		} else if s.busy {
-			err = cmp.Or(s.lane.Wait(), err) // the lane must be left idle
-		}
+	for i := 0; i < len(slots) && err == nil; i++ {
+		err = p.collect(&slots[(next+i)%len(slots)])
 	}
 	return partialIf(p.wrote, err)
 }

@@ -47,6 +47,7 @@ type Counts struct {
 	Allocs, Runs  int
 	Syncs         int
 	Allocated     int // bytes, now
+	Queued        int // copies and operations, now
 	Overlap       int // the most streams that have had work queued at once
 }
 
@@ -160,6 +161,7 @@ func (g *GPU) Run(op *device.Op) error {
 
 func (g *GPU) queue(s memory.Stream, run func(), blocks ...memory.Block) {
 	g.queues[s] = append(g.queues[s], work{blocks, run})
+	g.counts.Queued++
 	busy := 0
 	for _, queue := range g.queues {
 		busy += min(len(queue), 1)
@@ -178,6 +180,7 @@ func (g *GPU) Sync(s memory.Stream) error {
 			w.run()
 		}
 	}
+	g.counts.Queued -= len(g.queues[s])
 	g.queues[s] = nil
 	return err
 }

@@ -91,8 +91,9 @@ func load() (lib library, err error) {
 	if lib.API, err = libcuda.Load(); err != nil {
 		return lib, err
 	}
-	call, r := "cuDriverGetVersion", libcuda.Success
-	if lib.version, r = lib.DriverGetVersion(); r == libcuda.Success {
+	call := "cuDriverGetVersion"
+	version, r := lib.DriverGetVersion()
+	if lib.version = version; r == libcuda.Success {
 		if lib.version < minVersion {
 			return lib, fmt.Errorf("the NVIDIA driver is too old: it supports CUDA %s, and %s (driver 535) is needed",
 				release(lib.version), release(minVersion))

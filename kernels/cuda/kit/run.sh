@@ -89,11 +89,7 @@ for tool in memcheck racecheck; do
 	fi
 done
 
-if grep -q '^  bench ' <("$kit/tadpole" --help); then
-	step bench-cuda.json 150 "$kit/tadpole" bench --device cuda --json "${small[@]}" && shares "$out/bench-cuda.json"
-else
-	row bench-cuda.json "skipped: this build has no benchmark"
-fi
+step bench-cuda.json 150 "$kit/tadpole" bench --device cuda --json "${small[@]}" && shares "$out/bench-cuda.json"
 if [[ -x $kit/race && -z ${small[*]} ]] && timeout 10 python3 -c 'import numpy' 2>/dev/null; then
 	step peers.txt 150 "$kit/race" -device cuda -python python3 -out "$out/peers"
 else
