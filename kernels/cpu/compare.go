@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"math"
-	"unsafe"
 
 	"github.com/tadpole/tadpole/device"
 	"github.com/tadpole/tadpole/internal/number"
@@ -18,6 +17,10 @@ type comparePlan struct {
 }
 
 func (j *job) compare() {
+	if j.planMask() {
+		j.eachTile((*worker).maskTiles)
+		return
+	}
 	j.planComparison(shape.Bool)
 	j.eachTile((*worker).compareTiles)
 }
@@ -88,20 +91,27 @@ func (w *worker) answer(t *tile, out *view, rows, n int, mode simd.Mode) {
 	}
 	left, right := w.load(w.left, t), w.load(w.right, t)
 	blocks, rest, mode := n/simd.Block, n%simd.Block, mode|w.mode
-	done, tailBytes := blocks*simd.Block, rest
-	if mode&simd.Bits != 0 {
-		done, tailBytes = done/8, ceilDiv(rest, 8)
+	tailBytes := rest
+	if out.step = simd.Block; mode&simd.Bits != 0 {
+		out.step, tailBytes = simd.Block/8, ceilDiv(rest, 8)
 	}
-	for i := range rows {
-		dst, x, y := out.row(i), left.row(i), right.row(i)
-		if blocks > 0 {
-			w.test(dst, x, y, blocks, left.step, right.step, mode)
-		}
-		if rest > 0 {
-			w.test(w.tailTarget(), w.tail(w.left, x, blocks, rest), w.tail(w.right, y, blocks, rest), 1, 0, 0, mode&^simd.Stream)
-			copy(bytesAt(unsafe.Add(dst, done), tailBytes), bytesAt(w.tailTarget(), tailBytes))
-		}
+	if blocks > 0 {
+		w.weave(rows, blocks, w.visitBlocks(mode), func(row, first, count int) {
+			w.test(out.block(row, first), left.block(row, first), right.block(row, first), count, left.step, right.step, mode)
+		})
 	}
+	for i := 0; rest > 0 && i < rows; i++ {
+		w.test(w.tailTarget(), w.tail(w.left, left.row(i), blocks, rest), w.tail(w.right, right.row(i), blocks, rest), 1, 0, 0, mode&^simd.Stream)
+		copy(bytesAt(out.block(i, blocks), tailBytes), bytesAt(w.tailTarget(), tailBytes))
+	}
+}
+
+// visitBlocks returns how many blocks to compare at a visit. Streamed answers must make a long run too.
+func (j *job) visitBlocks(mode simd.Mode) int {
+	if mode&simd.Stream != 0 {
+		return visitBytes / 2 / simd.Block
+	}
+	return visitBytes / (simd.Block * j.as.Size())
 }
 
 // answerExactly is answer for a 64-bit integer against a float or the other sign. As float64 they

@@ -21,7 +21,7 @@ func (j *job) copy() {
 	case alias == device.Mirror:
 		j.reverseInPlace(lim)
 	case alias == device.Apart:
-		if !j.stream && lim.cross == noAxis {
+		if lim.cross == noAxis {
 			lim.volume = directBytes / widest
 		}
 		j.tiles.cut(&j.loop, lim)
@@ -50,21 +50,16 @@ func (w *worker) castTile(t *tile) {
 
 func (w *worker) moveTiles(from, to int) {
 	out, x, m := &w.args[device.Out], &w.args[device.X], &w.stages[device.Y].move
-	outStrides := &w.tiles.strides[device.Out]
-	longRuns := outStrides[runAxis] == 1 && (w.tiles.full[runAxis]*out.size >= minStream || w.tiles.full.isGapless(outStrides))
 	fits := w.tiles.full.volume()*out.size <= scratchBytes
 	w.seek(from)
 	for range to - from {
 		t := w.next()
-		dst := out.at(t.offset[device.Out])
-		m.plan(&layouts{w.loops, out.size, t.lens, *outStrides, w.tiles.strides[device.X]})
-		stream := w.stream && m.streams(dst)
+		m.plan(&layouts{w.loops, out.size, t.lens, w.tiles.strides[device.Out], w.tiles.strides[device.X]})
 		// A transposition writes a sliver of many lines at a time, which only scratch memory takes well.
-		if fits && longRuns && !stream && (w.stream || m.kind == moveTransposed) {
+		if fits && (m.kind == moveTransposed || w.stream) {
 			w.castTile(&t)
 			continue
 		}
-		w.prefetchNext()
-		m.run(w, dst, x.at(t.offset[device.X]), stream)
+		m.run(w, out.at(t.offset[device.Out]), x.at(t.offset[device.X]), w.stream)
 	}
 }

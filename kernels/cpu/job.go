@@ -34,6 +34,7 @@ type job struct {
 	args    [shape.MaxOperands]operand
 	values  [shape.MaxOperands]uint64 // the memory of immediate operands
 	traffic int                       // bytes read plus bytes written
+	large   bool                      // the data will not stay in the cache
 	stream  bool                      // write the output past the cache
 
 	loop  shape.Loop // op's loop, as the kernel rearranges it
@@ -41,6 +42,8 @@ type job struct {
 
 	elementwisePlan
 	comparePlan
+	maskPlan
+	hotPlan
 	scanPlan
 	summaryPlan
 	sequencePlan
@@ -83,7 +86,8 @@ func newJob(d *Device, op *device.Op) *job {
 		}
 		j.traffic += op.Bytes(i)
 	}
-	j.stream = j.traffic >= streamBytes && d.loops.StreamLines != nil && op.Bytes(device.Out) >= streamBytes/8
+	j.large = j.traffic >= streamBytes
+	j.stream = j.large && d.loops.StreamLines != nil && op.Bytes(device.Out) >= streamBytes/8
 	j.loop.Set(&op.Loop)
 	return j
 }

@@ -117,57 +117,39 @@ func (m *move) choose(loops *simd.Set) moveKind {
 	return moveElements
 }
 
-// streams reports whether a move to dst can write past the cache by itself.
-func (m *move) streams(dst unsafe.Pointer) bool {
-	bytes := m.axes[runAxis].n * m.width
-	if m.kind == moveReversed {
-		return (int(uintptr(dst))+m.start.dst|bytes|m.axes[0].dst|m.axes[1].dst|m.axes[2].dst)%simd.Line == 0
-	}
-	return m.kind == moveRuns && bytes >= minStream
-}
-
-// run makes the move. With stream, which needs m.streams, it writes past the cache.
+// run makes the move. With stream it writes past the cache, where its runs are long enough.
 func (m *move) run(w *worker, dst, src unsafe.Pointer, stream bool) {
 	a, b := &m.axes[0], &m.axes[1]
 	for i := range a.n {
 		for k := range b.n {
-			m.plane(w, unsafe.Add(dst, m.start.dst+i*a.dst+k*b.dst), unsafe.Add(src, m.start.src+i*a.src+k*b.src), stream)
+			to, from := unsafe.Add(dst, m.start.dst+i*a.dst+k*b.dst), unsafe.Add(src, m.start.src+i*a.src+k*b.src)
+			if !stream || !m.streamPlane(w, to, from) {
+				m.plane(w.loops, to, from, m.axes[rowAxis], m.axes[runAxis])
+			}
 		}
 	}
 }
 
-func (m *move) plane(w *worker, dst, src unsafe.Pointer, stream bool) {
-	rows, run := m.axes[rowAxis], m.axes[runAxis]
-	bytes := run.n * m.width
-	switch m.kind {
-	case moveRuns:
+// plane moves some rows. They may be fewer than planned, and shorter, unless they are transposed.
+func (m *move) plane(loops *simd.Set, dst, src unsafe.Pointer, rows, run span) {
+	switch bytes := run.n * m.width; {
+	case m.kind == moveRuns:
 		for i := range rows.n {
-			if to, from := unsafe.Add(dst, i*rows.dst), unsafe.Add(src, i*rows.src); stream {
-				w.write(to, from, bytes)
-			} else {
-				copy(bytesAt(to, bytes), bytesAt(from, bytes))
-			}
+			copy(bytesAt(unsafe.Add(dst, i*rows.dst), bytes), bytesAt(unsafe.Add(src, i*rows.src), bytes))
 		}
-	case moveReversed:
-		w.loops.Reverse[m.width](dst, unsafe.Add(src, m.width-bytes), bytes, rows.n, rows.dst, rows.src, streamMode(stream))
-	case moveSplat:
-		w.loops.Splat[m.width](dst, src, bytes, rows.n, rows.dst, rows.src, 0)
-	case moveShuffled:
+	case m.kind == moveReversed && bytes >= vectorBytes:
+		loops.Reverse[m.width](dst, unsafe.Add(src, m.width-bytes), bytes, rows.n, rows.dst, rows.src, 0)
+	case m.kind == moveSplat && bytes >= vectorBytes:
+		loops.Splat[m.width](dst, src, bytes, rows.n, rows.dst, rows.src, 0)
+	case m.kind == moveShuffled:
 		for i := range rows.n {
-			m.shuffle.run(w.loops, unsafe.Add(dst, i*rows.dst), unsafe.Add(src, i*rows.src), run)
+			m.shuffle.run(loops, unsafe.Add(dst, i*rows.dst), unsafe.Add(src, i*rows.src), run)
 		}
-	case moveTransposed:
-		m.transpose(w.loops, dst, src)
+	case m.kind == moveTransposed:
+		m.transpose(loops, dst, src)
 	default:
 		elementMovers[m.width](dst, src, rows, run)
 	}
-}
-
-func streamMode(stream bool) simd.Mode {
-	if stream {
-		return simd.Stream
-	}
-	return 0
 }
 
 // transpose covers the plane with strips. The last strip and the last block of each overlap those

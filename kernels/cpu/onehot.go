@@ -20,6 +20,11 @@ func (j *job) oneHot() {
 	l.Append(shape.Axis{Len: core.Len, Stride: shape.Offsets{device.Out: core.Stride, class: 1}})
 	l.Simplify(device.Out)
 
+	if j.planHotLines() {
+		j.eachTile((*worker).hotLineTiles)
+		return
+	}
+
 	// A tile takes several classes at once, so that its indices are read once for all of them.
 	const classes, indices = 32, scratchBytes / 8
 	size := j.args[device.Out].size

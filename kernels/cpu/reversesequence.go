@@ -31,16 +31,16 @@ func (j *job) reverseSequence() {
 	l.Append(shape.Axis{Len: x.Len, Stride: shape.Offsets{device.Out: out.Stride, step: 1}})
 	sequences, steps := &l.Axes[l.Rank-2], &l.Axes[l.Rank-1]
 
-	lim := limits{volume: max(tileBytes/j.cell, 1), run: scratchBytes / 8, rank: 2, adjacent: true, cross: noAxis}
-	if j.cell >= minStream {
-		lim.volume = max(directBytes/j.cell, 1)
+	lim := limits{volume: max(directBytes/j.cell, 1), rank: 2, adjacent: true, cross: noAxis}
+	if j.cell < minStream {
+		lim.run = tileBytes / j.cell
 	}
 	j.timeMajor = sequences.Len > 1 && sequences.Stride[device.Out] < abs(out.Stride) && j.cell < minStream
 	if j.timeMajor { // whole sequences, a few lines wide, stay in the cache while they are picked from
 		*sequences, *steps = *steps, *sequences
-		lim.volume, lim.run = directBytes/j.cell, min(ceilDiv(8*simd.Line, j.cell), scratchBytes/8)
+		lim.run = ceilDiv(8*simd.Line, j.cell)
 	} else {
-		lim.volume = min(lim.volume, scratchBytes/8*x.Len)
+		lim.volume = min(lim.volume, scratchBytes/8*x.Len) // the lengths must fit in scratch memory
 	}
 	j.tiles.cut(l, lim)
 	j.eachTile((*worker).sequenceTiles)
@@ -66,19 +66,13 @@ func (w *worker) sequenceTiles(from, to int) {
 			along:   span{t.lens[along], strides[device.Out][along] * out.size, core.Stride * out.size},
 			first:   t.offset[step], steps: core.Len,
 		}
-		switch pick := pickers[min(w.cell, len(pickers)-1)]; {
-		case pick != nil && (w.timeMajor || s.along.n < 2*vectorBytes/w.cell+4):
+		if pick := pickers[min(w.cell, len(pickers)-1)]; pick != nil && (w.timeMajor || s.along.n < 12) {
 			pick(s, w.timeMajor)
-		case w.stream && w.cell < minStream && s.along.dst == w.cell && (s.across.n == 1 || s.across.dst == s.along.n*w.cell) && !w.timeMajor:
-			dst := s.dst
-			s.dst = w.buffers[device.Out][0].start()
-			w.reverseEach(&s)
-			w.ahead = uintptr(x.base) + uintptr(w.cursor.Offset[device.X]*x.size)
-			w.write(dst, s.dst, s.across.n*s.along.n*w.cell)
-		default:
+		} else {
 			w.reverseEach(&s)
 		}
 	}
+	w.drain()
 }
 
 // sequences are one tile: the steps first <= i < first+along.n of across.n sequences.
@@ -94,8 +88,14 @@ func (s *sequences) length(i int) int { return int(min(uint64(s.lengths[i]), uin
 
 // reverseEach moves each sequence as two lines of cells: one reversed, one as it is.
 func (w *worker) reverseEach(s *sequences) {
+	bytes := s.along.n * w.cell
+	spooled := w.stream && w.cell < minStream && s.along.dst == w.cell && bytes <= tileBytes
 	for i := range s.across.n {
 		dst, src, length := unsafe.Add(s.dst, i*s.across.dst), unsafe.Add(s.src, i*s.across.src), s.length(i)
+		if spooled {
+			w.ahead = uintptr(src) + uintptr(max(bytes, visitBytes))
+			dst = w.reserve(dst, bytes)
+		}
 		flipped := min(max(length-s.first, 0), s.along.n)
 		if flipped > 0 { // from the far end, so that the reads go forward
 			w.moveCells(unsafe.Add(dst, (flipped-1)*s.along.dst), unsafe.Add(src, (length-s.first-flipped)*s.along.src),
@@ -112,14 +112,9 @@ func (w *worker) moveCells(dst, src unsafe.Pointer, line span) {
 	cell, bytes := w.cell, line.n*w.cell
 	single := cell < len(elementMovers) && elementMovers[cell] != nil
 	switch {
-	case cell >= minStream && line.dst == cell && line.src == cell:
-		w.ahead = uintptr(src) + 4*minStream
-		w.write(dst, src, bytes)
 	case cell >= minStream:
-		for i := range line.n {
-			w.ahead = uintptr(src) + uintptr((i+2)*line.src)
-			w.write(unsafe.Add(dst, i*line.dst), unsafe.Add(src, i*line.src), cell)
-		}
+		w.ahead = 0
+		w.weave(line.n, 1, 1, func(i, _, _ int) { w.write(unsafe.Add(dst, i*line.dst), unsafe.Add(src, i*line.src), cell) })
 	case line.dst == cell && line.src == cell:
 		copy(bytesAt(dst, bytes), bytesAt(src, bytes))
 	case single && line.dst == -cell && line.src == cell && bytes >= vectorBytes && w.loops.Reverse[cell] != nil:

@@ -14,7 +14,10 @@ type shuffle struct {
 	window int               // where the 16 bytes that a group reads start, from its first cell
 	cell   int               // bytes in one cell of dst
 	cells  int               // in a group
-	groups int               // those whose load and store stay within the row
+	reach  int               // the bytes of src that one cell spans
+
+	// Of a row of n cells, these are the groups whose load and store stay within it.
+	n, groups int
 }
 
 // planShuffle folds the inner axes that fit in a vector into a cell, and reports whether shuffling
@@ -53,7 +56,7 @@ func (m *move) planShuffle() bool {
 	}
 
 	s := &m.shuffle
-	s.cell, s.cells, s.window = cell, cells, low
+	s.cell, s.cells, s.window, s.reach, s.n = cell, cells, low, high-low, 0
 	if along.src < 0 { // read the spare bytes from the side that is still to come
 		s.window = high - vectorBytes
 	}
@@ -61,7 +64,6 @@ func (m *move) planShuffle() bool {
 	for i := range cells * cell {
 		s.order[i] = byte(offsets[i] - s.window)
 	}
-	s.groups = 1 + min((reach-vectorBytes)/(cells*abs(along.src)), (along.n*cell-vectorBytes)/(cells*cell))
 	for ; a < runAxis; a++ {
 		m.dropRun()
 	}
@@ -69,7 +71,15 @@ func (m *move) planShuffle() bool {
 }
 
 func (s *shuffle) run(loops *simd.Set, dst, src unsafe.Pointer, along span) {
-	loops.Shuffle(dst, unsafe.Add(src, s.window), s.groups, s.cells*s.cell, s.cells*along.src, &s.order)
+	if s.n != along.n {
+		s.n, s.groups = along.n, 0
+		if read, written := s.reach+(along.n-1)*abs(along.src), along.n*s.cell; min(read, written) >= vectorBytes {
+			s.groups = 1 + min((read-vectorBytes)/(s.cells*abs(along.src)), (written-vectorBytes)/(s.cells*s.cell))
+		}
+	}
+	if s.groups > 0 {
+		loops.Shuffle(dst, unsafe.Add(src, s.window), s.groups, s.cells*s.cell, s.cells*along.src, &s.order)
+	}
 	for i := s.groups * s.cells; i < along.n; i++ {
 		for b, place := range s.order[:s.cell] {
 			*(*byte)(unsafe.Add(dst, i*s.cell+b)) = *(*byte)(unsafe.Add(src, i*along.src+s.window+int(place)))

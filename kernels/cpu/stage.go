@@ -27,6 +27,8 @@ type view struct {
 
 func (v *view) row(i int) unsafe.Pointer { return unsafe.Add(v.start, i*v.rowStride) }
 
+func (v *view) block(row, i int) unsafe.Pointer { return unsafe.Add(v.start, row*v.rowStride+i*v.step) }
+
 // gather returns a tile of input i as gapless elements of the given dtype. It copies only if it must.
 func (w *worker) gather(i, offset int, lens, strides *box, as shape.DType) unsafe.Pointer {
 	arg, m := &w.args[i], &w.stages[i].move
@@ -63,7 +65,7 @@ func (w *worker) scatter(i, offset int, lens, strides *box, src unsafe.Pointer, 
 		src = w.buffers[i][1].start()
 	}
 	m.plan(&layouts{w.loops, arg.size, *lens, *strides, from})
-	m.run(w, dst, src, w.stream && m.streams(dst))
+	m.run(w, dst, src, w.stream)
 }
 
 // load returns a tile of input i for an elementwise loop: as its own rows if the job goes by rows,

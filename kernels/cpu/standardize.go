@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"math"
-	"unsafe"
 
 	"github.com/tadpole/tadpole/device"
 	"github.com/tadpole/tadpole/kernels/cpu/internal/simd"
@@ -22,6 +21,10 @@ func (j *job) standardize() {
 		j.scale = simd.StandardizeHuge
 	}
 	j.planElementwise(as, as, false)
+	if j.planPixels() {
+		j.eachTile((*worker).pixelTiles)
+		return
+	}
 	j.eachTile((*worker).standardizeTiles)
 }
 
@@ -43,15 +46,15 @@ func (w *worker) standardizeTiles(from, to int) {
 		out, mode := w.target(&t, n)
 		xs, means, stds := w.load(device.X, &t), w.load(mean, &t), w.load(std, &t)
 		blocks, rest := n/simd.Block, n%simd.Block
-		for i := range rows {
-			dst, x, m, s := out.row(i), xs.row(i), means.row(i), stds.row(i)
-			if blocks > 0 {
-				w.scale(dst, x, m, s, blocks, xs.step, means.step, stds.step, mode)
-			}
-			if rest > 0 {
-				w.scale(w.tailTarget(), w.tail(device.X, x, blocks, rest), w.tail(mean, m, blocks, rest), w.tail(std, s, blocks, rest), 1, 0, 0, 0, 0)
-				copy(bytesAt(unsafe.Add(dst, (n-rest)*size), rest*size), bytesAt(w.tailTarget(), rest*size))
-			}
+		if out.step = simd.Block * size; blocks > 0 {
+			w.weave(rows, blocks, visitBytes/out.step, func(row, i, count int) {
+				w.scale(out.block(row, i), xs.block(row, i), means.block(row, i), stds.block(row, i), count, xs.step, means.step, stds.step, mode)
+			})
+		}
+		for i := 0; rest > 0 && i < rows; i++ {
+			x, m, s := w.tail(device.X, xs.row(i), blocks, rest), w.tail(mean, means.row(i), blocks, rest), w.tail(std, stds.row(i), blocks, rest)
+			w.scale(w.tailTarget(), x, m, s, 1, 0, 0, 0, 0)
+			copy(bytesAt(out.block(i, blocks), rest*size), bytesAt(w.tailTarget(), rest*size))
 		}
 		w.flush(&t)
 	}

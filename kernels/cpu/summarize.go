@@ -96,14 +96,17 @@ func (j *job) planGroups() {
 		groups.rank, steps.rank, room = 1, 1, directBytes/size
 	}
 	if j.summed == shape.Uint8 {
-		steps.volume = simd.MaxByteCount / 4
+		steps.volume = simd.MaxByteCount
 	}
 	switch {
 	case j.rowwise:
+		if j.inPlace && reduced.Len >= 4*firstBlock && j.summed != shape.Uint8 && j.variant&simd.SkipNaN == 0 {
+			steps.volume = strands * rowDepth
+		}
 		steps.volume = min(steps.volume, room)
 		j.steps.cut(&r.Reduced, steps)
 		groups.volume = min(room/j.steps.full.volume(), simd.MaxLanes/4)
-		if j.steps.full[runAxis] < reduced.Len {
+		if j.steps.full[runAxis] < reduced.Len || j.steps.full[runAxis] > firstBlock && j.summed != shape.Uint8 {
 			groups.volume = 1 // finish one long run before starting on the next
 		}
 		j.tiles.cut(&r.Kept, groups)

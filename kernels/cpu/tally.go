@@ -16,8 +16,9 @@ import (
 const (
 	firstBlock  = 2048
 	blockGrowth = 4
-	laneDepth   = 2048 // the most values that one column's running sum takes
-	rowDepth    = 8192 // the same for a row, whose values are spread over a vector's lanes
+	laneDepth   = 2048                    // the most values that one column's running sum takes
+	rowDepth    = 8192                    // the same for a row, whose values are spread over a vector's lanes
+	pilot       = strands * rowDepth / 64 // the fewest values whose mean may shift a block of several such rows
 )
 
 // A tally is the moments so far of one group of TADs, and the sums of its open block.
@@ -30,7 +31,7 @@ type tally struct {
 
 	group   tile
 	tads    int
-	copies  int // lanes for each TAD: a few narrow rows are taken as one wide row
+	copies  int // lanes for each TAD: narrow rows are joined into a wide one, and one long row is cut into a few
 	started bool
 	waiting bool // some TAD has had only NaN and infinity, and so has no shift yet
 
@@ -45,39 +46,59 @@ func (w *worker) startTally(group *tile, first int) {
 	if w.summed == shape.Uint8 {
 		t.limit = simd.MaxByteCount
 	}
+	if w.rowwise && w.summed != shape.Uint8 && w.steps.full.volume() > firstBlock {
+		t.copies = strands
+	}
 	if w.rowwise || w.inPlace && w.steps.strides[device.X][runAxis] != t.tads {
 		return
 	}
 	// Widen until the rows are whole vectors and a few lines long, if there are rows to spare.
-	size, spare := w.summed.Size(), w.steps.full.volume()/8
-	for lanes := t.tads; (lanes*size%32 != 0 || lanes*size < 8*simd.Line) && 2*lanes <= simd.MaxLanes && 2*t.copies <= spare; lanes *= 2 {
+	size, spare := w.summed.Size(), w.steps.full.volume()/16
+	for lanes := t.tads; (lanes*size%simd.Line != 0 || lanes*size < 8*simd.Line) && 2*lanes <= simd.MaxLanes && 2*t.copies <= spare; lanes *= 2 {
 		t.copies *= 2
 	}
 }
 
 func (w *worker) addMatrix(m matrix) {
 	t := &w.tally
-	if t.steps+m.steps > t.limit {
+	if t.steps > 0 && t.steps+m.steps > t.limit {
 		w.closeBlock()
 	}
 	if t.steps == 0 {
 		w.openBlock(&m)
+		if m.steps > t.limit && w.rowwise && (!t.started || t.moments[0].N < pilot) {
+			w.refineShift(&m)
+		}
 	} else if t.waiting {
 		w.findShifts(&m)
 	}
 	t.steps, t.next = t.steps+m.steps, t.next+1
 
-	if w.rowwise {
+	each, rest := m.steps/t.copies, m.steps%t.copies
+	switch {
+	case w.rowwise && t.copies == 1:
 		w.addSums(m.start, t.tads, m.steps, m.tadStride)
-		return
-	}
-	rows, rest := m.steps/t.copies, m.steps%t.copies
-	if rows > 0 {
-		w.addSums(m.start, rows, t.tads*t.copies, m.stepStride*t.copies)
+	case each == 0:
+	case w.rowwise:
+		w.addSums(m.start, t.copies, each, each*m.stepStride)
+	default:
+		w.addSums(m.start, each, t.tads*t.copies, m.stepStride*t.copies)
 	}
 	if rest > 0 {
 		w.addSums(unsafe.Add(m.start, (m.steps-rest)*m.stepStride), 1, t.tads*rest, 0)
 	}
+}
+
+// refineShift moves the shift of one long TAD to the mean of its first values, which makes it good
+// for a block many times their number.
+func (w *worker) refineShift(m *matrix) {
+	t, s := &w.tally, &w.tally.sums
+	w.addSums(m.start, 1, pilot, 0)
+	if mean := s.Shift[0] + s.S1[0]/pilot; isFinite(mean) {
+		s.Shift[0] = mean
+	}
+	s.S1[0], s.S2[0], s.S3[0], s.S4[0] = 0, 0, 0, 0
+	t.copyShifts()
 }
 
 func (w *worker) addSums(x unsafe.Pointer, rows, n, stride int) {

@@ -27,14 +27,17 @@ func (s *scratch) start() unsafe.Pointer { return unsafe.Pointer(s) }
 // A worker is what one goroutine needs for a job. It is large enough for Go to align it to a page,
 // so the arrays at its start are aligned to cache lines. Only the parts in use are ever touched.
 type worker struct {
-	buffers [shape.MaxOperands][2]scratch
-	hop     scratch                               // between the two steps of a cast
-	tails   [shape.MaxOperands][simd.Block]uint64 // the last, partial block of a run
-	tally   tally
+	buffers  [shape.MaxOperands][2]scratch
+	hop      scratch // between the two steps of a cast
+	spooled  scratch
+	tails    [shape.MaxOperands][simd.Block]uint64 // the last, partial block of a run
+	hotTable simd.HotTable
+	tally    tally
 
 	*job
 	stages [shape.MaxOperands]stage
 	cursor shape.Cursor
+	spool  spool
 	ahead  uintptr // what to prefetch while streaming the current tile out, or 0
 }
 
@@ -42,7 +45,7 @@ var workers = sync.Pool{New: func() any { return new(worker) }}
 
 func newWorker(j *job) *worker {
 	w := workers.Get().(*worker)
-	w.job, w.ahead = j, 0
+	w.job, w.ahead, w.spool = j, 0, spool{}
 	return w
 }
 
@@ -68,29 +71,5 @@ func (w *worker) convert(dst unsafe.Pointer, to shape.DType, src unsafe.Pointer,
 		count := min(piece, n-i)
 		w.loops.Convert[from][shape.Float32](w.hop.start(), unsafe.Add(src, i*from.Size()), count)
 		w.loops.Convert[shape.Float32][to](unsafe.Add(dst, i*to.Size()), w.hop.start(), count)
-	}
-}
-
-// minStream is the shortest run that is worth streaming, given that its ends may be partial lines.
-const minStream = 4 * simd.Line
-
-// write copies a run of bytes to the output, past the cache if the job streams.
-func (w *worker) write(dst, src unsafe.Pointer, n int) {
-	if !w.stream || n < minStream {
-		copy(bytesAt(dst, n), bytesAt(src, n))
-		return
-	}
-	head := int(-uintptr(dst) % simd.Line)
-	lines := (n - head) / simd.Line
-	if head > 0 {
-		copy(bytesAt(dst, head), bytesAt(src, head))
-	}
-	ahead := uintptr(src)
-	if w.ahead != 0 {
-		ahead, w.ahead = w.ahead, w.ahead+uintptr(n)
-	}
-	w.loops.StreamLines(unsafe.Add(dst, head), unsafe.Add(src, head), lines, ahead)
-	if done := head + lines*simd.Line; done < n {
-		copy(bytesAt(dst, n)[done:], bytesAt(src, n)[done:])
 	}
 }

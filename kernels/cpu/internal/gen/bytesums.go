@@ -17,13 +17,7 @@ func (v isa) byteSums() {
 	v.byteRows()
 	columns := function("sumByteColumns"+v.name, byteSumsParams)
 	v.byteColumns()
-	install("s.setByteSums(%d, %s, %s)", v.bytes/2, rows, columns)
-}
-
-func (v isa) widenBytes(from Op) vector {
-	words := v.vector()
-	VPMOVZXBW(from, words)
-	return words
+	install("s.setByteSums(%d, %s, %s)", v.bytes, rows, columns)
 }
 
 func (v isa) byteRows() {
@@ -39,11 +33,6 @@ func (v isa) byteRows() {
 			addSquares(v.apply(VPUNPCKHBW, bytes, zero))
 			ADDQ(U8(v.bytes), from)
 		})
-		JZ(LabelRef("fold"))
-		words := v.widenBytes(at(from, 0))
-		VPADDD(v.apply(VPSADBW, words, zero), s1, s1)
-		addSquares(words)
-		Label("fold")
 		for i, sum := range []vector{s1, s2} {
 			total := GP32()
 			VMOVD(v.fold(sum, VPADDD, 4), total)
@@ -55,43 +44,40 @@ func (v isa) byteRows() {
 	done()
 }
 
+// byteColumns interleaves two rows, so that each pair of words is from one column.
 func (v isa) byteColumns() {
-	zero, ones := v.zero(), v.splat(uint16(1))
-	// half returns half a vector of a row, arranged so that interleaving keeps the columns in order.
-	half := func(row Mem) reg.Register {
-		if v == avx512 {
-			r := YMM()
-			VPERMQ(U8(0b11_01_10_00), row, r)
-			return r
-		}
-		r := XMM()
-		VMOVUPS(row, r)
-		return r
+	// Interleaving works within 16 bytes. Dealing each row out first brings the columns back in order.
+	var deal []uint32
+	for i := range v.bytes / 4 {
+		deal = append(deal, uint32(i%4*v.bytes/16+i/4))
 	}
-	acrossColumns(v.bytes/2, 1, 4, func(sums reg.Register, rows []Mem) {
-		var halves []reg.Register
-		for _, row := range rows {
-			halves = append(halves, half(row))
-		}
-		if len(rows) == 1 {
-			halves = append(halves, map[isa]reg.Register{avx2: zero.AsX(), avx512: zero.AsY()}[v])
-		}
-		for i, interleave := range []instruction{VPUNPCKLBW, VPUNPCKHBW} {
-			s1At, s2At := at(sums, i*v.bytes), at(sums, byteS2Offset+i*v.bytes)
-			var both vector
-			var s2 Op = s2At
-			for r := 0; r < len(halves); r += 2 {
-				pairs := map[isa]vector{avx2: XMM(), avx512: YMM()}[v]
-				interleave(halves[r+1], halves[r], pairs)
-				words := v.widenBytes(pairs)
-				s2 = v.apply(VPADDD, v.apply(VPMADDWD, words, words), s2)
-				if both != nil {
-					VPADDW(both, words, words)
-				}
-				both = words
+	zero, ones, order := v.zero(), v.splat(uint16(1)), v.load(constant(bytesOf(deal)))
+	interleaves := []instruction{VPUNPCKLBW, VPUNPCKHBW}
+	acrossColumns(v.bytes, 1, 4, func(sums reg.Register, rows []Mem) {
+		var s1, s2 [4]vector
+		for r := 0; r < len(rows); r += 2 {
+			a, b := v.apply(VPERMD, order, rows[r]), zero
+			if r+1 < len(rows) {
+				b = v.apply(VPERMD, order, rows[r+1])
 			}
-			VMOVUPS(v.apply(VPADDD, v.apply(VPMADDWD, both, ones), s1At), s1At)
-			VMOVUPS(s2, s2At)
+			for half, pairUp := range interleaves {
+				pairs := v.apply(pairUp, a, b)
+				for quarter, widen := range interleaves {
+					i, words := 2*half+quarter, v.apply(widen, pairs, zero)
+					if r == 0 {
+						s1[i], s2[i] = words, v.apply(VPMADDWD, words, words)
+						continue
+					}
+					VPADDW(words, s1[i], s1[i])
+					VPMADDWD(words, words, words)
+					VPADDD(words, s2[i], s2[i])
+				}
+			}
+		}
+		for i := range s1 {
+			s1At, s2At := at(sums, i*v.bytes), at(sums, byteS2Offset+i*v.bytes)
+			VMOVUPS(v.apply(VPADDD, v.apply(VPMADDWD, s1[i], ones), s1At), s1At)
+			VMOVUPS(v.apply(VPADDD, s2[i], s2At), s2At)
 		}
 	})
 }

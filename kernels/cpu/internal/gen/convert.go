@@ -8,7 +8,7 @@ import (
 )
 
 var widths = map[string]int{
-	"Bool": 1, "Int8": 1, "Uint8": 1, "Int16": 2, "Uint16": 2, "Float16": 2, "BFloat16": 2, "Int32": 4, "Float32": 4, "Float64": 8,
+	"Bool": 1, "Int8": 1, "Uint8": 1, "Int16": 2, "Uint16": 2, "Float16": 2, "BFloat16": 2, "Int32": 4, "Float32": 4, "Int64": 8, "Float64": 8,
 }
 
 // convert writes a ConvertFunc. setUp returns the code for one vector of the wider dtype.
@@ -91,6 +91,10 @@ func (v isa) narrowingConversions() {
 			VMOVUPS(v.apply(VXORPS, x, over), dst)
 		}
 	})
+	for _, from := range []string{"Int32", "Int64"} {
+		v.saturateTo(from, "Int8")
+		v.saturateTo(from, "Int16")
+	}
 	v.truncateTo("Int8", math.MaxInt8, VPACKSSDW, VPACKSSWB)
 	v.truncateTo("Uint8", math.MaxUint8, VPACKSSDW, VPACKUSWB)
 	v.truncateTo("Int16", math.MaxInt16, VPACKSSDW, nil)
@@ -111,6 +115,32 @@ func (v isa) truncateTo(dtype string, highest float32, toWords, toBytes instruct
 			}
 			toBytes(words, words, words)
 			VMOVQ(words, dst)
+		}
+	})
+}
+
+// saturateTo narrows a signed integer. Packing an int64's two halves gives an int32 that saturates
+// to the same int16.
+func (v isa) saturateTo(from, to string) {
+	v.convert(from, to, func() func(dst, src Mem) {
+		return func(dst, src Mem) {
+			x, bytes := XMM(), v.bytes/widths[from]*widths[to]
+			VMOVUPS(src, x)
+			VPACKSSDW(src.Offset(16), x, x)
+			if from == "Int64" {
+				VPACKSSDW(x, x, x)
+			}
+			if to == "Int8" {
+				VPACKSSWB(x, x, x)
+			}
+			switch bytes {
+			case 4:
+				VMOVD(x, dst)
+			case 8:
+				VMOVQ(x, dst)
+			default:
+				VMOVUPS(x, dst)
+			}
 		}
 	})
 }

@@ -137,6 +137,14 @@ func (v isa) choose(mode reg.Register, flag int, with, without []byte) vector {
 
 func param(name string) reg.Register { return Load(Param(name), GP64()) }
 
+func paramAddress(name string) Mem {
+	resolved, err := Param(name).Resolve()
+	if err != nil {
+		panic(err)
+	}
+	return resolved.Addr
+}
+
 func copyOf(r reg.Register) reg.Register {
 	c := GP64()
 	MOVQ(r, c)

@@ -36,6 +36,8 @@ func main() {
 			v.comparisons()
 			v.unpack()
 			v.standardizers()
+			v.standardizePixels()
+			v.oneHot()
 			v.wideningConversions()
 			v.reversals()
 			v.streamLines()

@@ -58,3 +58,36 @@ func (v isa) standardizers() {
 		done()
 	}
 }
+
+// standardizePixels picks one channel out of each four pixels with a byte shuffle, which also widens it.
+func (v isa) standardizePixels() {
+	install("s.StandardizePixels = %s", function("standardizePixels"+v.name,
+		"dst, x unsafe.Pointer, blocks, stride int, order *[16]byte, mean, std float32, mode Mode"))
+	dst, x, blocks, stride, mode := param("dst"), param("x"), param("blocks"), param("stride"), param("mode")
+	order, mean, std := v.load16(at(param("order"), 0)), v.vector(), v.vector()
+	VBROADCASTSS(paramAddress("mean"), mean)
+	VBROADCASTSS(paramAddress("std"), std)
+	SHLQ(U8(2), stride)
+	SHLQ(U8(2), blocks) // a block is four lines of output
+	times("line", blocks, func() {
+		var values []vector
+		for range line / v.bytes {
+			pixels := v.load16(at(x, 0))
+			for lane := 1; lane < v.bytes/16; lane++ {
+				ADDQ(stride, x)
+				if v == avx512 {
+					VINSERTI32X4(U8(lane), at(x, 0), pixels, pixels)
+				} else {
+					VINSERTI128(U8(lane), at(x, 0), pixels, pixels)
+				}
+			}
+			ADDQ(stride, x)
+			VPSHUFB(order, pixels, pixels)
+			VCVTDQ2PS(pixels, pixels)
+			values = append(values, v.apply(VDIVPS, v.apply(VSUBPS, pixels, mean), std))
+		}
+		v.store("stream", mode, at(dst, 0), values...)
+		ADDQ(U8(line), dst)
+	})
+	done()
+}

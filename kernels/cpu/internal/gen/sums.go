@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math/bits"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
@@ -61,7 +62,7 @@ func (s summer) planes() []int {
 	return planes
 }
 
-func planeAt(sums reg.Register, plane int) Mem { return at(sums, plane*planeLanes*8) }
+func planeOffset(plane int) int { return plane * planeLanes * 8 }
 
 // combiner returns the instruction that joins two partial results of a plane.
 func combiner(plane int) instruction {
@@ -128,56 +129,104 @@ func (s summer) ones() vector {
 	return s.splat(float64(1))
 }
 
-// rows keeps several sets of accumulators in registers, to hide the latency of the additions.
+// rows takes several rows at once, from as many parts of the matrix: memory serves a few streams
+// faster than one. The rows that are left over are taken singly.
 func (s summer) rows() {
 	sums, x, rows, n, stride := param("sums"), param("x"), param("rows"), param("n"), param("stride")
-	sets := make([]accumulators, 4)
-	if s.full {
-		sets = sets[:2]
-	}
 	one := s.ones()
-	times("row", rows, func() {
-		shift := s.vector()
-		VBROADCASTSD(planeAt(sums, shiftPlane), shift)
-		for i := range sets {
-			sets[i] = accumulators{}
+	streams, sets := 4, 4 // as many as the registers hold
+	switch {
+	case s.full && s.skipNaN:
+		streams, sets = 1, 2
+	case s.full:
+		streams, sets = 2, 2
+	case s.skipNaN:
+		streams = 2
+	}
+	pass := func(label string, gap, sumsGap reg.Register, streams, sets int) {
+		whileLeft(label, rows, streams, func() {
+			s.addRows(label, spreadOut(sums, sumsGap, streams), spreadOut(x, gap, streams), n, sets, one)
+			ADDQ(U8(8), sums)
+			ADDQ(stride, x)
+		})
+	}
+	if streams > 1 {
+		gap := copyOf(rows)
+		SHRQ(U8(bits.Len(uint(streams-1))), gap)
+		sumsGap := copyOf(gap)
+		SHLQ(U8(3), sumsGap)
+		IMULQ(stride, gap)
+		pass("several", gap, sumsGap, streams, 1)
+		for range streams - 1 {
+			ADDQ(gap, x)
+			ADDQ(sumsGap, sums)
+		}
+	}
+	pass("one", nil, nil, 1, sets)
+	done()
+}
+
+// spreadOut returns n addresses, up to four, that are gap apart. Each call gives a fresh base
+// register, so the caller may advance it.
+func spreadOut(start, gap reg.Register, n int) []Mem {
+	base := copyOf(start)
+	places := []Mem{at(base, 0), indexed(base, gap, 1, 0), indexed(base, gap, 2, 0)}
+	if n == 4 {
+		three := GP64()
+		LEAQ(indexed(gap, gap, 2, 0), three)
+		places = append(places, indexed(base, three, 1, 0))
+	}
+	return places[:n]
+}
+
+// addRows adds each row to its lane. A row has several sets of accumulators where that is needed to
+// hide the latency of the additions.
+func (s summer) addRows(label string, lanes, rows []Mem, n reg.Register, sets int, one vector) {
+	shifts, totals := make([]vector, len(rows)), make([][]accumulators, len(rows))
+	for r, lane := range lanes {
+		shifts[r] = s.vector()
+		VBROADCASTSD(lane.Offset(planeOffset(shiftPlane)), shifts[r])
+		for set := range sets {
+			a := accumulators{}
 			for _, plane := range s.planes() {
 				switch {
-				case plane == countPlane && i > 0:
-					sets[i][plane] = sets[0][plane]
+				case plane == countPlane && set > 0:
+					a[plane] = totals[r][0][plane]
 				case plane == minPlane || plane == maxPlane:
-					sets[i][plane] = s.vector()
-					VBROADCASTSD(planeAt(sums, plane), sets[i][plane])
+					a[plane] = s.vector()
+					VBROADCASTSD(lane.Offset(planeOffset(plane)), a[plane])
 				default:
-					sets[i][plane] = s.zero()
+					a[plane] = s.zero()
 				}
 			}
+			totals[r] = append(totals[r], a)
 		}
-		from, left, step := copyOf(x), copyOf(n), s.lanes()*s.width
-		for _, group := range [][]accumulators{sets, sets[:1]} {
-			whileLeft(fmt.Sprint("by", len(group)), left, len(group)*s.lanes(), func() {
-				for i, a := range group {
-					s.accumulate(a, at(from, i*step), shift, one)
+	}
+	left, step := copyOf(n), s.lanes()*s.width
+	for _, vectors := range []int{max(sets, 2), 1} {
+		whileLeft(fmt.Sprint(label, "_by", vectors), left, vectors*s.lanes(), func() {
+			for i := range vectors {
+				for r, row := range rows {
+					s.accumulate(totals[r][i%sets], row.Offset(i*step), shifts[r], one)
 				}
-				ADDQ(U32(len(group)*step), from)
-			})
-		}
+			}
+			ADDQ(U32(vectors*step), rows[0].Base)
+		})
+	}
+	for r, lane := range lanes {
 		for _, plane := range s.planes() {
-			total, combine := sets[0][plane], combiner(plane)
-			for _, a := range sets[1:] {
+			total, combine := totals[r][0][plane], combiner(plane)
+			for _, a := range totals[r][1:] {
 				if plane != countPlane {
 					combine(a[plane], total, total)
 				}
 			}
 			low, before := s.fold(total, combine, 8), XMM()
-			VMOVQ(planeAt(sums, plane), before)
+			VMOVQ(lane.Offset(planeOffset(plane)), before)
 			combine(before, low, low)
-			VMOVQ(low, planeAt(sums, plane))
+			VMOVQ(low, lane.Offset(planeOffset(plane)))
 		}
-		ADDQ(U8(8), sums)
-		ADDQ(stride, x)
-	})
-	done()
+	}
 }
 
 // fold combines the elements of a vector, of the given width, into its lowest.
@@ -201,47 +250,55 @@ func (v isa) fold(x vector, combine instruction, width int) reg.Register {
 	return x.AsX()
 }
 
-// columns keeps its accumulators in memory, and adds four rows for each visit to them.
+// columns keeps its accumulators in memory, and adds eight rows for each visit to them.
 func (s summer) columns() {
 	one := s.ones()
 	acrossColumns(s.lanes(), s.width, 8, func(sums reg.Register, rows []Mem) {
-		a, shift := accumulators{}, s.load(planeAt(sums, shiftPlane))
+		a, shift := accumulators{}, s.load(at(sums, planeOffset(shiftPlane)))
 		for _, plane := range s.planes() {
-			a[plane] = s.load(planeAt(sums, plane))
+			a[plane] = s.load(at(sums, planeOffset(plane)))
 		}
 		for _, row := range rows {
 			s.accumulate(a, row, shift, one)
 		}
 		for _, plane := range s.planes() {
-			VMOVUPD(a[plane], planeAt(sums, plane))
+			VMOVUPD(a[plane], at(sums, planeOffset(plane)))
 		}
 	})
 }
 
-// acrossColumns writes the frame of a Columns loop: body adds one or four rows to some lanes. The four
-// come from the four quarters of the matrix, so each is a long stream for the prefetcher.
+// acrossColumns writes the frame of a Columns loop: body adds one row, or eight, to some lanes. The
+// eight come from the eighths of the matrix, so each is a long stream for the prefetcher.
 func acrossColumns(lanes, width, sumWidth int, body func(sums reg.Register, rows []Mem)) {
 	sums, x, rows, n, stride := param("sums"), param("x"), param("rows"), param("n"), param("stride")
-	quarter, threeQuarters := copyOf(rows), GP64()
-	SHRQ(U8(2), quarter)
-	IMULQ(stride, quarter)
-	LEAQ(indexed(quarter, quarter, 2, 0), threeQuarters)
+	gap := copyOf(rows)
+	SHRQ(U8(3), gap)
+	IMULQ(stride, gap)
 	pass := func(label string, count int) {
 		whileLeft(label, rows, count, func() {
-			to, from, left := copyOf(sums), copyOf(x), copyOf(n)
+			to, left, places := copyOf(sums), copyOf(n), spreadOut(x, gap, min(count, 4))
+			if count > 4 {
+				half := GP64()
+				LEAQ(indexed(x, gap, 4, 0), half)
+				for _, place := range places[:4] {
+					place.Base = half
+					places = append(places, place)
+				}
+			}
 			Label(label + "_lanes")
-			body(to, []Mem{
-				at(from, 0), indexed(from, quarter, 1, 0), indexed(from, quarter, 2, 0), indexed(from, threeQuarters, 1, 0),
-			}[:count])
+			body(to, places)
 			ADDQ(U32(lanes*sumWidth), to)
-			ADDQ(U32(lanes*width), from)
+			for i := 0; i < count; i += 4 {
+				ADDQ(U32(lanes*width), places[i].Base)
+			}
 			SUBQ(U32(lanes), left)
 			JG(LabelRef(label + "_lanes"))
 			ADDQ(stride, x)
 		})
 	}
-	pass("four", 4)
-	ADDQ(threeQuarters, x)
+	pass("eight", 8)
+	LEAQ(indexed(x, gap, 8, 0), x)
+	SUBQ(gap, x)
 	pass("one", 1)
 	done()
 }

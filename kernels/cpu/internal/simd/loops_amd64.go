@@ -13,6 +13,10 @@ func (s *Set) addShared() {
 	s.setConvert(shape.Float32, shape.Float16, 16, convertFloat32ToFloat16AVX2)
 	s.setConvert(shape.Float32, shape.BFloat16, 16, convertFloat32ToBFloat16AVX2)
 	s.setConvert(shape.Float32, shape.Int32, 16, convertFloat32ToInt32AVX2)
+	s.setConvert(shape.Int32, shape.Int8, 16, convertInt32ToInt8AVX2)
+	s.setConvert(shape.Int32, shape.Int16, 16, convertInt32ToInt16AVX2)
+	s.setConvert(shape.Int64, shape.Int8, 8, convertInt64ToInt8AVX2)
+	s.setConvert(shape.Int64, shape.Int16, 8, convertInt64ToInt16AVX2)
 	s.setConvert(shape.Float32, shape.Int8, 16, convertFloat32ToInt8AVX2)
 	s.setConvert(shape.Float32, shape.Uint8, 16, convertFloat32ToUint8AVX2)
 	s.setConvert(shape.Float32, shape.Int16, 16, convertFloat32ToInt16AVX2)
@@ -63,6 +67,8 @@ func (s *Set) addAVX2() {
 	s.Unpack = unpackAVX2
 	s.Standardize[shape.Float32] = standardizeFloat32AVX2
 	s.Standardize[shape.Float64] = standardizeFloat64AVX2
+	s.StandardizePixels = standardizePixelsAVX2
+	s.OneHot = oneHotAVX2
 	s.setConvert(shape.Bool, shape.Float32, 16, convertBoolToFloat32AVX2)
 	s.setConvert(shape.Int8, shape.Float32, 16, convertInt8ToFloat32AVX2)
 	s.setConvert(shape.Uint8, shape.Float32, 16, convertUint8ToFloat32AVX2)
@@ -86,7 +92,7 @@ func (s *Set) addAVX2() {
 	s.setSums(shape.Float64, 1, 4, sumRowsFloat64FullAVX2, sumColumnsFloat64FullAVX2)
 	s.setSums(shape.Float64, 2, 4, sumRowsFloat64SkipNaNAVX2, sumColumnsFloat64SkipNaNAVX2)
 	s.setSums(shape.Float64, 3, 4, sumRowsFloat64FullSkipNaNAVX2, sumColumnsFloat64FullSkipNaNAVX2)
-	s.setByteSums(16, sumByteRowsAVX2, sumByteColumnsAVX2)
+	s.setByteSums(32, sumByteRowsAVX2, sumByteColumnsAVX2)
 }
 
 func (s *Set) addAVX512() {
@@ -123,6 +129,8 @@ func (s *Set) addAVX512() {
 	s.Unpack = unpackAVX512
 	s.Standardize[shape.Float32] = standardizeFloat32AVX512
 	s.Standardize[shape.Float64] = standardizeFloat64AVX512
+	s.StandardizePixels = standardizePixelsAVX512
+	s.OneHot = oneHotAVX512
 	s.setConvert(shape.Bool, shape.Float32, 32, convertBoolToFloat32AVX512)
 	s.setConvert(shape.Int8, shape.Float32, 32, convertInt8ToFloat32AVX512)
 	s.setConvert(shape.Uint8, shape.Float32, 32, convertUint8ToFloat32AVX512)
@@ -146,7 +154,7 @@ func (s *Set) addAVX512() {
 	s.setSums(shape.Float64, 1, 8, sumRowsFloat64FullAVX512, sumColumnsFloat64FullAVX512)
 	s.setSums(shape.Float64, 2, 8, sumRowsFloat64SkipNaNAVX512, sumColumnsFloat64SkipNaNAVX512)
 	s.setSums(shape.Float64, 3, 8, sumRowsFloat64FullSkipNaNAVX512, sumColumnsFloat64FullSkipNaNAVX512)
-	s.setByteSums(32, sumByteRowsAVX512, sumByteColumnsAVX512)
+	s.setByteSums(64, sumByteRowsAVX512, sumByteColumnsAVX512)
 }
 
 //go:noescape
@@ -160,6 +168,18 @@ func convertFloat32ToBFloat16AVX2(dst, src unsafe.Pointer, n int)
 
 //go:noescape
 func convertFloat32ToInt32AVX2(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func convertInt32ToInt8AVX2(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func convertInt32ToInt16AVX2(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func convertInt64ToInt8AVX2(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func convertInt64ToInt16AVX2(dst, src unsafe.Pointer, n int)
 
 //go:noescape
 func convertFloat32ToInt8AVX2(dst, src unsafe.Pointer, n int)
@@ -289,6 +309,12 @@ func standardizeFloat32AVX2(dst, x, mean, std unsafe.Pointer, blocks, xStep, mea
 
 //go:noescape
 func standardizeFloat64AVX2(dst, x, mean, std unsafe.Pointer, blocks, xStep, meanStep, stdStep int, mode Mode)
+
+//go:noescape
+func standardizePixelsAVX2(dst, x unsafe.Pointer, blocks, stride int, order *[16]byte, mean, std float32, mode Mode)
+
+//go:noescape
+func oneHotAVX2(dst, indices unsafe.Pointer, groups, bytes int, first int8, table *HotTable, mode Mode)
 
 //go:noescape
 func convertBoolToFloat32AVX2(dst, src unsafe.Pointer, n int)
@@ -475,6 +501,12 @@ func standardizeFloat32AVX512(dst, x, mean, std unsafe.Pointer, blocks, xStep, m
 
 //go:noescape
 func standardizeFloat64AVX512(dst, x, mean, std unsafe.Pointer, blocks, xStep, meanStep, stdStep int, mode Mode)
+
+//go:noescape
+func standardizePixelsAVX512(dst, x unsafe.Pointer, blocks, stride int, order *[16]byte, mean, std float32, mode Mode)
+
+//go:noescape
+func oneHotAVX512(dst, indices unsafe.Pointer, groups, bytes int, first int8, table *HotTable, mode Mode)
 
 //go:noescape
 func convertBoolToFloat32AVX512(dst, src unsafe.Pointer, n int)

@@ -126,6 +126,98 @@ DATA consta1a4d365<>+0(SB)/8, $0x4f0000004f000000
 DATA consta1a4d365<>+8(SB)/8, $0x4f0000004f000000
 GLOBL consta1a4d365<>(SB), RODATA|NOPTR, $16
 
+// func convertInt32ToInt8AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX
+TEXT ·convertInt32ToInt8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	VMOVUPS   (CX)(BX*4), X0
+	VPACKSSDW 16(CX)(BX*4), X0, X0
+	VPACKSSWB X0, X0, X0
+	VMOVQ     X0, (AX)(BX*1)
+	VMOVUPS   32(CX)(BX*4), X0
+	VPACKSSDW 48(CX)(BX*4), X0, X0
+	VPACKSSWB X0, X0, X0
+	VMOVQ     X0, 8(AX)(BX*1)
+	ADDQ      $0x10, BX
+	CMPQ      BX, DX
+	JL        loop
+	VZEROUPPER
+	RET
+
+// func convertInt32ToInt16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX
+TEXT ·convertInt32ToInt16AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	VMOVUPS   (CX)(BX*4), X0
+	VPACKSSDW 16(CX)(BX*4), X0, X0
+	VMOVUPS   X0, (AX)(BX*2)
+	VMOVUPS   32(CX)(BX*4), X0
+	VPACKSSDW 48(CX)(BX*4), X0, X0
+	VMOVUPS   X0, 16(AX)(BX*2)
+	ADDQ      $0x10, BX
+	CMPQ      BX, DX
+	JL        loop
+	VZEROUPPER
+	RET
+
+// func convertInt64ToInt8AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX
+TEXT ·convertInt64ToInt8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	VMOVUPS   (CX)(BX*8), X0
+	VPACKSSDW 16(CX)(BX*8), X0, X0
+	VPACKSSDW X0, X0, X0
+	VPACKSSWB X0, X0, X0
+	VMOVD     X0, (AX)(BX*1)
+	VMOVUPS   32(CX)(BX*8), X0
+	VPACKSSDW 48(CX)(BX*8), X0, X0
+	VPACKSSDW X0, X0, X0
+	VPACKSSWB X0, X0, X0
+	VMOVD     X0, 4(AX)(BX*1)
+	ADDQ      $0x08, BX
+	CMPQ      BX, DX
+	JL        loop
+	VZEROUPPER
+	RET
+
+// func convertInt64ToInt16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX
+TEXT ·convertInt64ToInt16AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	VMOVUPS   (CX)(BX*8), X0
+	VPACKSSDW 16(CX)(BX*8), X0, X0
+	VPACKSSDW X0, X0, X0
+	VMOVQ     X0, (AX)(BX*2)
+	VMOVUPS   32(CX)(BX*8), X0
+	VPACKSSDW 48(CX)(BX*8), X0, X0
+	VPACKSSDW X0, X0, X0
+	VMOVQ     X0, 8(AX)(BX*2)
+	ADDQ      $0x08, BX
+	CMPQ      BX, DX
+	JL        loop
+	VZEROUPPER
+	RET
+
 // func convertFloat32ToInt8AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2
 TEXT ·convertFloat32ToInt8AVX2(SB), NOSPLIT, $0-24
@@ -3527,6 +3619,109 @@ DATA const73b4b925<>+0(SB)/8, $0x3ff0000000000000
 DATA const73b4b925<>+8(SB)/8, $0x3ff0000000000000
 GLOBL const73b4b925<>(SB), RODATA|NOPTR, $16
 
+// func standardizePixelsAVX2(dst uintptr, x uintptr, blocks int, stride int, order uintptr, mean float32, std float32, mode uintptr)
+// Requires: AVX, AVX2
+TEXT ·standardizePixelsAVX2(SB), NOSPLIT, $0-56
+	MOVQ           dst+0(FP), AX
+	MOVQ           x+8(FP), CX
+	MOVQ           blocks+16(FP), DX
+	MOVQ           stride+24(FP), BX
+	MOVQ           mode+48(FP), SI
+	MOVQ           order+32(FP), DI
+	VBROADCASTI128 (DI), Y0
+	VBROADCASTSS   mean+40(FP), Y1
+	VBROADCASTSS   std+44(FP), Y2
+	SHLQ           $0x02, BX
+	SHLQ           $0x02, DX
+
+line:
+	VBROADCASTI128 (CX), Y3
+	ADDQ           BX, CX
+	VINSERTI128    $0x01, (CX), Y3, Y3
+	ADDQ           BX, CX
+	VPSHUFB        Y0, Y3, Y3
+	VCVTDQ2PS      Y3, Y3
+	VSUBPS         Y1, Y3, Y3
+	VDIVPS         Y2, Y3, Y3
+	VBROADCASTI128 (CX), Y4
+	ADDQ           BX, CX
+	VINSERTI128    $0x01, (CX), Y4, Y4
+	ADDQ           BX, CX
+	VPSHUFB        Y0, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VSUBPS         Y1, Y4, Y4
+	VDIVPS         Y2, Y4, Y4
+	TESTQ          $0x00000008, SI
+	JZ             no_stream
+	VMOVNTDQ       Y3, (AX)
+	VMOVNTDQ       Y4, 32(AX)
+	JMP            stream_done
+
+no_stream:
+	VMOVUPS Y3, (AX)
+	VMOVUPS Y4, 32(AX)
+
+stream_done:
+	ADDQ $0x40, AX
+	DECQ DX
+	JNZ  line
+	VZEROUPPER
+	RET
+
+// func oneHotAVX2(dst uintptr, indices uintptr, groups int, bytes int, first int8, table uintptr, mode uintptr)
+// Requires: AVX, AVX2
+TEXT ·oneHotAVX2(SB), NOSPLIT, $0-56
+	MOVQ         dst+0(FP), AX
+	MOVQ         indices+8(FP), CX
+	MOVQ         groups+16(FP), DX
+	MOVQ         bytes+24(FP), BX
+	MOVQ         table+40(FP), SI
+	MOVQ         mode+48(FP), DI
+	VMOVUPS      (SI), Y0
+	VMOVUPS      64(SI), Y1
+	VMOVUPS      128(SI), Y2
+	VXORPS       Y3, Y3, Y3
+	VPBROADCASTB first+32(FP), Y4
+	VXORPS       Y1, Y0, Y0
+
+group:
+	VBROADCASTI128 (CX), Y5
+	VPCMPGTB       Y5, Y3, Y6
+	VANDPS         Y2, Y6, Y6
+	VPADDB         Y6, Y5, Y5
+	VPSUBSB        Y4, Y5, Y5
+	XORQ           R8, R8
+
+line:
+	VPSHUFB  192(SI)(R8*1), Y5, Y6
+	VPCMPEQB 4288(SI)(R8*1), Y6, Y6
+	VANDPS   Y0, Y6, Y6
+	VXORPS   Y1, Y6, Y6
+	VPSHUFB  224(SI)(R8*1), Y5, Y7
+	VPCMPEQB 4320(SI)(R8*1), Y7, Y7
+	VANDPS   Y0, Y7, Y7
+	VXORPS   Y1, Y7, Y7
+	TESTQ    $0x00000008, DI
+	JZ       no_stream
+	VMOVNTDQ Y6, (AX)(R8*1)
+	VMOVNTDQ Y7, 32(AX)(R8*1)
+	JMP      stream_done
+
+no_stream:
+	VMOVUPS Y6, (AX)(R8*1)
+	VMOVUPS Y7, 32(AX)(R8*1)
+
+stream_done:
+	ADDQ $0x40, R8
+	CMPQ R8, BX
+	JL   line
+	ADDQ BX, AX
+	ADDQ $0x10, CX
+	DECQ DX
+	JNZ  group
+	VZEROUPPER
+	RET
+
 // func convertBoolToFloat32AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2
 TEXT ·convertBoolToFloat32AVX2(SB), NOSPLIT, $0-24
@@ -4067,9 +4262,176 @@ TEXT ·sumRowsFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ           n+24(FP), BX
 	MOVQ           stride+32(FP), SI
 	VBROADCASTI128 const73b4b925<>+0(SB), Y0
+	MOVQ           DX, DI
+	SHRQ           $0x02, DI
+	MOVQ           DI, R8
+	SHLQ           $0x03, R8
+	IMULQ          SI, DI
+	SUBQ           $0x00000004, DX
+	JL             several_done
 
-row:
-	VBROADCASTSD (AX), Y1
+several:
+	MOVQ         AX, R9
+	LEAQ         (R8)(R8*2), R10
+	MOVQ         CX, R11
+	LEAQ         (DI)(DI*2), R12
+	VBROADCASTSD (R9), Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VBROADCASTSD (R9)(R8*1), Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSD (R9)(R8*2), Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VBROADCASTSD (R9)(R10*1), Y10
+	VXORPS       Y11, Y11, Y11
+	VXORPS       Y12, Y12, Y12
+	MOVQ         BX, R13
+	SUBQ         $0x00000008, R13
+	JL           several_by2_done
+
+several_by2:
+	VCVTPS2PD   (R11), Y13
+	VSUBPD      Y1, Y13, Y13
+	VFMADD231PD Y0, Y13, Y2
+	VFMADD231PD Y13, Y13, Y3
+	VCVTPS2PD   (R11)(DI*1), Y13
+	VSUBPD      Y4, Y13, Y13
+	VFMADD231PD Y0, Y13, Y5
+	VFMADD231PD Y13, Y13, Y6
+	VCVTPS2PD   (R11)(DI*2), Y13
+	VSUBPD      Y7, Y13, Y13
+	VFMADD231PD Y0, Y13, Y8
+	VFMADD231PD Y13, Y13, Y9
+	VCVTPS2PD   (R11)(R12*1), Y13
+	VSUBPD      Y10, Y13, Y13
+	VFMADD231PD Y0, Y13, Y11
+	VFMADD231PD Y13, Y13, Y12
+	VCVTPS2PD   16(R11), Y13
+	VSUBPD      Y1, Y13, Y13
+	VFMADD231PD Y0, Y13, Y2
+	VFMADD231PD Y13, Y13, Y3
+	VCVTPS2PD   16(R11)(DI*1), Y13
+	VSUBPD      Y4, Y13, Y13
+	VFMADD231PD Y0, Y13, Y5
+	VFMADD231PD Y13, Y13, Y6
+	VCVTPS2PD   16(R11)(DI*2), Y13
+	VSUBPD      Y7, Y13, Y13
+	VFMADD231PD Y0, Y13, Y8
+	VFMADD231PD Y13, Y13, Y9
+	VCVTPS2PD   16(R11)(R12*1), Y13
+	VSUBPD      Y10, Y13, Y13
+	VFMADD231PD Y0, Y13, Y11
+	VFMADD231PD Y13, Y13, Y12
+	ADDQ        $0x00000020, R11
+	SUBQ        $0x00000008, R13
+	JGE         several_by2
+
+several_by2_done:
+	ADDQ $0x00000008, R13
+	SUBQ $0x00000004, R13
+	JL   several_by1_done
+
+several_by1:
+	VCVTPS2PD   (R11), Y13
+	VSUBPD      Y1, Y13, Y13
+	VFMADD231PD Y0, Y13, Y2
+	VFMADD231PD Y13, Y13, Y3
+	VCVTPS2PD   (R11)(DI*1), Y13
+	VSUBPD      Y4, Y13, Y13
+	VFMADD231PD Y0, Y13, Y5
+	VFMADD231PD Y13, Y13, Y6
+	VCVTPS2PD   (R11)(DI*2), Y13
+	VSUBPD      Y7, Y13, Y13
+	VFMADD231PD Y0, Y13, Y8
+	VFMADD231PD Y13, Y13, Y9
+	VCVTPS2PD   (R11)(R12*1), Y13
+	VSUBPD      Y10, Y13, Y13
+	VFMADD231PD Y0, Y13, Y11
+	VFMADD231PD Y13, Y13, Y12
+	ADDQ        $0x00000010, R11
+	SUBQ        $0x00000004, R13
+	JGE         several_by1
+
+several_by1_done:
+	ADDQ         $0x00000004, R13
+	VEXTRACTF128 $0x01, Y2, X1
+	VADDPD       X1, X2, X2
+	VPSRLDQ      $0x08, X2, X1
+	VADDPD       X1, X2, X2
+	VMOVQ        8256(R9), X1
+	VADDPD       X1, X2, X2
+	VMOVQ        X2, 8256(R9)
+	VEXTRACTF128 $0x01, Y3, X1
+	VADDPD       X1, X3, X3
+	VPSRLDQ      $0x08, X3, X1
+	VADDPD       X1, X3, X3
+	VMOVQ        16512(R9), X1
+	VADDPD       X1, X3, X3
+	VMOVQ        X3, 16512(R9)
+	VEXTRACTF128 $0x01, Y5, X1
+	VADDPD       X1, X5, X5
+	VPSRLDQ      $0x08, X5, X1
+	VADDPD       X1, X5, X5
+	VMOVQ        8256(R9)(R8*1), X1
+	VADDPD       X1, X5, X5
+	VMOVQ        X5, 8256(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y6, X1
+	VADDPD       X1, X6, X6
+	VPSRLDQ      $0x08, X6, X1
+	VADDPD       X1, X6, X6
+	VMOVQ        16512(R9)(R8*1), X1
+	VADDPD       X1, X6, X6
+	VMOVQ        X6, 16512(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y8, X1
+	VADDPD       X1, X8, X8
+	VPSRLDQ      $0x08, X8, X1
+	VADDPD       X1, X8, X8
+	VMOVQ        8256(R9)(R8*2), X1
+	VADDPD       X1, X8, X8
+	VMOVQ        X8, 8256(R9)(R8*2)
+	VEXTRACTF128 $0x01, Y9, X1
+	VADDPD       X1, X9, X9
+	VPSRLDQ      $0x08, X9, X1
+	VADDPD       X1, X9, X9
+	VMOVQ        16512(R9)(R8*2), X1
+	VADDPD       X1, X9, X9
+	VMOVQ        X9, 16512(R9)(R8*2)
+	VEXTRACTF128 $0x01, Y11, X1
+	VADDPD       X1, X11, X11
+	VPSRLDQ      $0x08, X11, X1
+	VADDPD       X1, X11, X11
+	VMOVQ        8256(R9)(R10*1), X1
+	VADDPD       X1, X11, X11
+	VMOVQ        X11, 8256(R9)(R10*1)
+	VEXTRACTF128 $0x01, Y12, X1
+	VADDPD       X1, X12, X12
+	VPSRLDQ      $0x08, X12, X1
+	VADDPD       X1, X12, X12
+	VMOVQ        16512(R9)(R10*1), X1
+	VADDPD       X1, X12, X12
+	VMOVQ        X12, 16512(R9)(R10*1)
+	ADDQ         $0x08, AX
+	ADDQ         SI, CX
+	SUBQ         $0x00000004, DX
+	JGE          several
+
+several_done:
+	ADDQ $0x00000004, DX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	SUBQ $0x00000001, DX
+	JL   one_done
+
+one:
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	VBROADCASTSD (DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
@@ -4078,48 +4440,47 @@ row:
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
 	VXORPS       Y9, Y9, Y9
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	SUBQ         $0x00000010, R8
-	JL           by4_done
+	MOVQ         BX, R9
+	SUBQ         $0x00000010, R9
+	JL           one_by4_done
 
-by4:
-	VCVTPS2PD   (DI), Y10
+one_by4:
+	VCVTPS2PD   (R8), Y10
 	VSUBPD      Y1, Y10, Y10
 	VFMADD231PD Y0, Y10, Y2
 	VFMADD231PD Y10, Y10, Y3
-	VCVTPS2PD   16(DI), Y10
+	VCVTPS2PD   16(R8), Y10
 	VSUBPD      Y1, Y10, Y10
 	VFMADD231PD Y0, Y10, Y4
 	VFMADD231PD Y10, Y10, Y5
-	VCVTPS2PD   32(DI), Y10
+	VCVTPS2PD   32(R8), Y10
 	VSUBPD      Y1, Y10, Y10
 	VFMADD231PD Y0, Y10, Y6
 	VFMADD231PD Y10, Y10, Y7
-	VCVTPS2PD   48(DI), Y10
+	VCVTPS2PD   48(R8), Y10
 	VSUBPD      Y1, Y10, Y10
 	VFMADD231PD Y0, Y10, Y8
 	VFMADD231PD Y10, Y10, Y9
-	ADDQ        $0x00000040, DI
-	SUBQ        $0x00000010, R8
-	JGE         by4
+	ADDQ        $0x00000040, R8
+	SUBQ        $0x00000010, R9
+	JGE         one_by4
 
-by4_done:
-	ADDQ $0x00000010, R8
-	SUBQ $0x00000004, R8
-	JL   by1_done
+one_by4_done:
+	ADDQ $0x00000010, R9
+	SUBQ $0x00000004, R9
+	JL   one_by1_done
 
-by1:
-	VCVTPS2PD   (DI), Y10
+one_by1:
+	VCVTPS2PD   (R8), Y10
 	VSUBPD      Y1, Y10, Y10
 	VFMADD231PD Y0, Y10, Y2
 	VFMADD231PD Y10, Y10, Y3
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000004, R8
-	JGE         by1
+	ADDQ        $0x00000010, R8
+	SUBQ        $0x00000004, R9
+	JGE         one_by1
 
-by1_done:
-	ADDQ         $0x00000004, R8
+one_by1_done:
+	ADDQ         $0x00000004, R9
 	VADDPD       Y4, Y2, Y2
 	VADDPD       Y6, Y2, Y2
 	VADDPD       Y8, Y2, Y2
@@ -4127,9 +4488,9 @@ by1_done:
 	VADDPD       X1, X2, X2
 	VPSRLDQ      $0x08, X2, X1
 	VADDPD       X1, X2, X2
-	VMOVQ        8256(AX), X1
+	VMOVQ        8256(DI), X1
 	VADDPD       X1, X2, X2
-	VMOVQ        X2, 8256(AX)
+	VMOVQ        X2, 8256(DI)
 	VADDPD       Y5, Y3, Y3
 	VADDPD       Y7, Y3, Y3
 	VADDPD       Y9, Y3, Y3
@@ -4137,13 +4498,16 @@ by1_done:
 	VADDPD       X1, X3, X3
 	VPSRLDQ      $0x08, X3, X1
 	VADDPD       X1, X3, X3
-	VMOVQ        16512(AX), X1
+	VMOVQ        16512(DI), X1
 	VADDPD       X1, X3, X3
-	VMOVQ        X3, 16512(AX)
+	VMOVQ        X3, 16512(DI)
 	ADDQ         $0x08, AX
 	ADDQ         SI, CX
-	DECQ         DX
-	JNZ          row
+	SUBQ         $0x00000001, DX
+	JGE          one
+
+one_done:
+	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
 
@@ -4157,21 +4521,22 @@ TEXT ·sumColumnsFloat32AVX2(SB), NOSPLIT, $0-40
 	MOVQ           n+24(FP), BX
 	MOVQ           stride+32(FP), SI
 	MOVQ           DX, DI
-	SHRQ           $0x02, DI
+	SHRQ           $0x03, DI
 	IMULQ          SI, DI
-	LEAQ           (DI)(DI*2), R8
-	SUBQ           $0x00000004, DX
-	JL             four_done
+	SUBQ           $0x00000008, DX
+	JL             eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS     (R9), Y1
-	VMOVUPS     8256(R9), Y2
-	VMOVUPS     16512(R9), Y3
+eight_lanes:
+	VMOVUPS     (R8), Y1
+	VMOVUPS     8256(R8), Y2
+	VMOVUPS     16512(R8), Y3
 	VCVTPS2PD   (R10), Y4
 	VSUBPD      Y1, Y4, Y4
 	VFMADD231PD Y0, Y4, Y2
@@ -4184,44 +4549,62 @@ four_lanes:
 	VSUBPD      Y1, Y4, Y4
 	VFMADD231PD Y0, Y4, Y2
 	VFMADD231PD Y4, Y4, Y3
-	VCVTPS2PD   (R10)(R8*1), Y4
+	VCVTPS2PD   (R10)(R11*1), Y4
 	VSUBPD      Y1, Y4, Y4
 	VFMADD231PD Y0, Y4, Y2
 	VFMADD231PD Y4, Y4, Y3
-	VMOVUPD     Y2, 8256(R9)
-	VMOVUPD     Y3, 16512(R9)
-	ADDQ        $0x00000020, R9
+	VCVTPS2PD   (R12), Y4
+	VSUBPD      Y1, Y4, Y4
+	VFMADD231PD Y0, Y4, Y2
+	VFMADD231PD Y4, Y4, Y3
+	VCVTPS2PD   (R12)(DI*1), Y4
+	VSUBPD      Y1, Y4, Y4
+	VFMADD231PD Y0, Y4, Y2
+	VFMADD231PD Y4, Y4, Y3
+	VCVTPS2PD   (R12)(DI*2), Y4
+	VSUBPD      Y1, Y4, Y4
+	VFMADD231PD Y0, Y4, Y2
+	VFMADD231PD Y4, Y4, Y3
+	VCVTPS2PD   (R12)(R11*1), Y4
+	VSUBPD      Y1, Y4, Y4
+	VFMADD231PD Y0, Y4, Y2
+	VFMADD231PD Y4, Y4, Y3
+	VMOVUPD     Y2, 8256(R8)
+	VMOVUPD     Y3, 16512(R8)
+	ADDQ        $0x00000020, R8
 	ADDQ        $0x00000010, R10
-	SUBQ        $0x00000004, R11
-	JG          four_lanes
+	ADDQ        $0x00000010, R12
+	SUBQ        $0x00000004, R9
+	JG          eight_lanes
 	ADDQ        SI, CX
-	SUBQ        $0x00000004, DX
-	JGE         four
+	SUBQ        $0x00000008, DX
+	JGE         eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
 	VMOVUPS     (DI), Y1
 	VMOVUPS     8256(DI), Y2
 	VMOVUPS     16512(DI), Y3
-	VCVTPS2PD   (R8), Y4
+	VCVTPS2PD   (R9), Y4
 	VSUBPD      Y1, Y4, Y4
 	VFMADD231PD Y0, Y4, Y2
 	VFMADD231PD Y4, Y4, Y3
 	VMOVUPD     Y2, 8256(DI)
 	VMOVUPD     Y3, 16512(DI)
 	ADDQ        $0x00000020, DI
-	ADDQ        $0x00000010, R8
-	SUBQ        $0x00000004, R9
+	ADDQ        $0x00000010, R9
+	SUBQ        $0x00000004, R8
 	JG          one_lanes
 	ADDQ        SI, CX
 	SUBQ        $0x00000001, DX
@@ -4235,33 +4618,229 @@ one_done:
 // func sumRowsFloat32FullAVX2(sums uintptr, x uintptr, rows int, n int, stride int)
 // Requires: AVX, FMA3
 TEXT ·sumRowsFloat32FullAVX2(SB), NOSPLIT, $0-40
-	MOVQ sums+0(FP), AX
-	MOVQ x+8(FP), CX
-	MOVQ rows+16(FP), DX
-	MOVQ n+24(FP), BX
-	MOVQ stride+32(FP), SI
+	MOVQ  sums+0(FP), AX
+	MOVQ  x+8(FP), CX
+	MOVQ  rows+16(FP), DX
+	MOVQ  n+24(FP), BX
+	MOVQ  stride+32(FP), SI
+	MOVQ  DX, DI
+	SHRQ  $0x01, DI
+	MOVQ  DI, R8
+	SHLQ  $0x03, R8
+	IMULQ SI, DI
+	SUBQ  $0x00000002, DX
+	JL    several_done
 
-row:
-	VBROADCASTSD (AX), Y0
+several:
+	MOVQ         AX, R9
+	MOVQ         CX, R10
+	VBROADCASTSD (R9), Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
-	VBROADCASTSD 41280(AX), Y5
-	VBROADCASTSD 49536(AX), Y6
+	VBROADCASTSD 41280(R9), Y5
+	VBROADCASTSD 49536(R9), Y6
+	VBROADCASTSD (R9)(R8*1), Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+	VBROADCASTSD 41280(R9)(R8*1), Y12
+	VBROADCASTSD 49536(R9)(R8*1), Y13
+	MOVQ         BX, R11
+	SUBQ         $0x00000008, R11
+	JL           several_by2_done
+
+several_by2:
+	VCVTPS2PD   (R10), Y14
+	VMINPD      Y5, Y14, Y5
+	VMAXPD      Y6, Y14, Y6
+	VSUBPD      Y0, Y14, Y14
+	VADDPD      Y14, Y1, Y1
+	VMULPD      Y14, Y14, Y15
+	VADDPD      Y15, Y2, Y2
+	VFMADD231PD Y15, Y14, Y3
+	VFMADD231PD Y15, Y15, Y4
+	VCVTPS2PD   (R10)(DI*1), Y14
+	VMINPD      Y12, Y14, Y12
+	VMAXPD      Y13, Y14, Y13
+	VSUBPD      Y7, Y14, Y14
+	VADDPD      Y14, Y8, Y8
+	VMULPD      Y14, Y14, Y15
+	VADDPD      Y15, Y9, Y9
+	VFMADD231PD Y15, Y14, Y10
+	VFMADD231PD Y15, Y15, Y11
+	VCVTPS2PD   16(R10), Y14
+	VMINPD      Y5, Y14, Y5
+	VMAXPD      Y6, Y14, Y6
+	VSUBPD      Y0, Y14, Y14
+	VADDPD      Y14, Y1, Y1
+	VMULPD      Y14, Y14, Y15
+	VADDPD      Y15, Y2, Y2
+	VFMADD231PD Y15, Y14, Y3
+	VFMADD231PD Y15, Y15, Y4
+	VCVTPS2PD   16(R10)(DI*1), Y14
+	VMINPD      Y12, Y14, Y12
+	VMAXPD      Y13, Y14, Y13
+	VSUBPD      Y7, Y14, Y14
+	VADDPD      Y14, Y8, Y8
+	VMULPD      Y14, Y14, Y15
+	VADDPD      Y15, Y9, Y9
+	VFMADD231PD Y15, Y14, Y10
+	VFMADD231PD Y15, Y15, Y11
+	ADDQ        $0x00000020, R10
+	SUBQ        $0x00000008, R11
+	JGE         several_by2
+
+several_by2_done:
+	ADDQ $0x00000008, R11
+	SUBQ $0x00000004, R11
+	JL   several_by1_done
+
+several_by1:
+	VCVTPS2PD   (R10), Y14
+	VMINPD      Y5, Y14, Y5
+	VMAXPD      Y6, Y14, Y6
+	VSUBPD      Y0, Y14, Y14
+	VADDPD      Y14, Y1, Y1
+	VMULPD      Y14, Y14, Y15
+	VADDPD      Y15, Y2, Y2
+	VFMADD231PD Y15, Y14, Y3
+	VFMADD231PD Y15, Y15, Y4
+	VCVTPS2PD   (R10)(DI*1), Y14
+	VMINPD      Y12, Y14, Y12
+	VMAXPD      Y13, Y14, Y13
+	VSUBPD      Y7, Y14, Y14
+	VADDPD      Y14, Y8, Y8
+	VMULPD      Y14, Y14, Y15
+	VADDPD      Y15, Y9, Y9
+	VFMADD231PD Y15, Y14, Y10
+	VFMADD231PD Y15, Y15, Y11
+	ADDQ        $0x00000010, R10
+	SUBQ        $0x00000004, R11
+	JGE         several_by1
+
+several_by1_done:
+	ADDQ         $0x00000004, R11
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPD       X0, X1, X1
+	VPSRLDQ      $0x08, X1, X0
+	VADDPD       X0, X1, X1
+	VMOVQ        8256(R9), X0
+	VADDPD       X0, X1, X1
+	VMOVQ        X1, 8256(R9)
+	VEXTRACTF128 $0x01, Y2, X0
+	VADDPD       X0, X2, X2
+	VPSRLDQ      $0x08, X2, X0
+	VADDPD       X0, X2, X2
+	VMOVQ        16512(R9), X0
+	VADDPD       X0, X2, X2
+	VMOVQ        X2, 16512(R9)
+	VEXTRACTF128 $0x01, Y3, X0
+	VADDPD       X0, X3, X3
+	VPSRLDQ      $0x08, X3, X0
+	VADDPD       X0, X3, X3
+	VMOVQ        24768(R9), X0
+	VADDPD       X0, X3, X3
+	VMOVQ        X3, 24768(R9)
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPD       X0, X4, X4
+	VPSRLDQ      $0x08, X4, X0
+	VADDPD       X0, X4, X4
+	VMOVQ        33024(R9), X0
+	VADDPD       X0, X4, X4
+	VMOVQ        X4, 33024(R9)
+	VEXTRACTF128 $0x01, Y5, X0
+	VMINPD       X0, X5, X5
+	VPSRLDQ      $0x08, X5, X0
+	VMINPD       X0, X5, X5
+	VMOVQ        41280(R9), X0
+	VMINPD       X0, X5, X5
+	VMOVQ        X5, 41280(R9)
+	VEXTRACTF128 $0x01, Y6, X0
+	VMAXPD       X0, X6, X6
+	VPSRLDQ      $0x08, X6, X0
+	VMAXPD       X0, X6, X6
+	VMOVQ        49536(R9), X0
+	VMAXPD       X0, X6, X6
+	VMOVQ        X6, 49536(R9)
+	VEXTRACTF128 $0x01, Y8, X0
+	VADDPD       X0, X8, X8
+	VPSRLDQ      $0x08, X8, X0
+	VADDPD       X0, X8, X8
+	VMOVQ        8256(R9)(R8*1), X0
+	VADDPD       X0, X8, X8
+	VMOVQ        X8, 8256(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y9, X0
+	VADDPD       X0, X9, X9
+	VPSRLDQ      $0x08, X9, X0
+	VADDPD       X0, X9, X9
+	VMOVQ        16512(R9)(R8*1), X0
+	VADDPD       X0, X9, X9
+	VMOVQ        X9, 16512(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y10, X0
+	VADDPD       X0, X10, X10
+	VPSRLDQ      $0x08, X10, X0
+	VADDPD       X0, X10, X10
+	VMOVQ        24768(R9)(R8*1), X0
+	VADDPD       X0, X10, X10
+	VMOVQ        X10, 24768(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y11, X0
+	VADDPD       X0, X11, X11
+	VPSRLDQ      $0x08, X11, X0
+	VADDPD       X0, X11, X11
+	VMOVQ        33024(R9)(R8*1), X0
+	VADDPD       X0, X11, X11
+	VMOVQ        X11, 33024(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y12, X0
+	VMINPD       X0, X12, X12
+	VPSRLDQ      $0x08, X12, X0
+	VMINPD       X0, X12, X12
+	VMOVQ        41280(R9)(R8*1), X0
+	VMINPD       X0, X12, X12
+	VMOVQ        X12, 41280(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y13, X0
+	VMAXPD       X0, X13, X13
+	VPSRLDQ      $0x08, X13, X0
+	VMAXPD       X0, X13, X13
+	VMOVQ        49536(R9)(R8*1), X0
+	VMAXPD       X0, X13, X13
+	VMOVQ        X13, 49536(R9)(R8*1)
+	ADDQ         $0x08, AX
+	ADDQ         SI, CX
+	SUBQ         $0x00000002, DX
+	JGE          several
+
+several_done:
+	ADDQ $0x00000002, DX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	SUBQ $0x00000001, DX
+	JL   one_done
+
+one:
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	VBROADCASTSD (DI), Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSD 41280(DI), Y5
+	VBROADCASTSD 49536(DI), Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
 	VXORPS       Y9, Y9, Y9
 	VXORPS       Y10, Y10, Y10
-	VBROADCASTSD 41280(AX), Y11
-	VBROADCASTSD 49536(AX), Y12
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	SUBQ         $0x00000008, R8
-	JL           by2_done
+	VBROADCASTSD 41280(DI), Y11
+	VBROADCASTSD 49536(DI), Y12
+	MOVQ         BX, R9
+	SUBQ         $0x00000008, R9
+	JL           one_by2_done
 
-by2:
-	VCVTPS2PD   (DI), Y13
+one_by2:
+	VCVTPS2PD   (R8), Y13
 	VMINPD      Y5, Y13, Y5
 	VMAXPD      Y6, Y13, Y6
 	VSUBPD      Y0, Y13, Y13
@@ -4270,7 +4849,7 @@ by2:
 	VADDPD      Y14, Y2, Y2
 	VFMADD231PD Y14, Y13, Y3
 	VFMADD231PD Y14, Y14, Y4
-	VCVTPS2PD   16(DI), Y13
+	VCVTPS2PD   16(R8), Y13
 	VMINPD      Y11, Y13, Y11
 	VMAXPD      Y12, Y13, Y12
 	VSUBPD      Y0, Y13, Y13
@@ -4279,17 +4858,17 @@ by2:
 	VADDPD      Y14, Y8, Y8
 	VFMADD231PD Y14, Y13, Y9
 	VFMADD231PD Y14, Y14, Y10
-	ADDQ        $0x00000020, DI
-	SUBQ        $0x00000008, R8
-	JGE         by2
+	ADDQ        $0x00000020, R8
+	SUBQ        $0x00000008, R9
+	JGE         one_by2
 
-by2_done:
-	ADDQ $0x00000008, R8
-	SUBQ $0x00000004, R8
-	JL   by1_done
+one_by2_done:
+	ADDQ $0x00000008, R9
+	SUBQ $0x00000004, R9
+	JL   one_by1_done
 
-by1:
-	VCVTPS2PD   (DI), Y13
+one_by1:
+	VCVTPS2PD   (R8), Y13
 	VMINPD      Y5, Y13, Y5
 	VMAXPD      Y6, Y13, Y6
 	VSUBPD      Y0, Y13, Y13
@@ -4298,64 +4877,67 @@ by1:
 	VADDPD      Y14, Y2, Y2
 	VFMADD231PD Y14, Y13, Y3
 	VFMADD231PD Y14, Y14, Y4
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000004, R8
-	JGE         by1
+	ADDQ        $0x00000010, R8
+	SUBQ        $0x00000004, R9
+	JGE         one_by1
 
-by1_done:
-	ADDQ         $0x00000004, R8
+one_by1_done:
+	ADDQ         $0x00000004, R9
 	VADDPD       Y7, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPD       X0, X1, X1
 	VPSRLDQ      $0x08, X1, X0
 	VADDPD       X0, X1, X1
-	VMOVQ        8256(AX), X0
+	VMOVQ        8256(DI), X0
 	VADDPD       X0, X1, X1
-	VMOVQ        X1, 8256(AX)
+	VMOVQ        X1, 8256(DI)
 	VADDPD       Y8, Y2, Y2
 	VEXTRACTF128 $0x01, Y2, X0
 	VADDPD       X0, X2, X2
 	VPSRLDQ      $0x08, X2, X0
 	VADDPD       X0, X2, X2
-	VMOVQ        16512(AX), X0
+	VMOVQ        16512(DI), X0
 	VADDPD       X0, X2, X2
-	VMOVQ        X2, 16512(AX)
+	VMOVQ        X2, 16512(DI)
 	VADDPD       Y9, Y3, Y3
 	VEXTRACTF128 $0x01, Y3, X0
 	VADDPD       X0, X3, X3
 	VPSRLDQ      $0x08, X3, X0
 	VADDPD       X0, X3, X3
-	VMOVQ        24768(AX), X0
+	VMOVQ        24768(DI), X0
 	VADDPD       X0, X3, X3
-	VMOVQ        X3, 24768(AX)
+	VMOVQ        X3, 24768(DI)
 	VADDPD       Y10, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X0
 	VADDPD       X0, X4, X4
 	VPSRLDQ      $0x08, X4, X0
 	VADDPD       X0, X4, X4
-	VMOVQ        33024(AX), X0
+	VMOVQ        33024(DI), X0
 	VADDPD       X0, X4, X4
-	VMOVQ        X4, 33024(AX)
+	VMOVQ        X4, 33024(DI)
 	VMINPD       Y11, Y5, Y5
 	VEXTRACTF128 $0x01, Y5, X0
 	VMINPD       X0, X5, X5
 	VPSRLDQ      $0x08, X5, X0
 	VMINPD       X0, X5, X5
-	VMOVQ        41280(AX), X0
+	VMOVQ        41280(DI), X0
 	VMINPD       X0, X5, X5
-	VMOVQ        X5, 41280(AX)
+	VMOVQ        X5, 41280(DI)
 	VMAXPD       Y12, Y6, Y6
 	VEXTRACTF128 $0x01, Y6, X0
 	VMAXPD       X0, X6, X6
 	VPSRLDQ      $0x08, X6, X0
 	VMAXPD       X0, X6, X6
-	VMOVQ        49536(AX), X0
+	VMOVQ        49536(DI), X0
 	VMAXPD       X0, X6, X6
-	VMOVQ        X6, 49536(AX)
+	VMOVQ        X6, 49536(DI)
 	ADDQ         $0x08, AX
 	ADDQ         SI, CX
-	DECQ         DX
-	JNZ          row
+	SUBQ         $0x00000001, DX
+	JGE          one
+
+one_done:
+	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
 
@@ -4368,25 +4950,26 @@ TEXT ·sumColumnsFloat32FullAVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+24(FP), BX
 	MOVQ  stride+32(FP), SI
 	MOVQ  DX, DI
-	SHRQ  $0x02, DI
+	SHRQ  $0x03, DI
 	IMULQ SI, DI
-	LEAQ  (DI)(DI*2), R8
-	SUBQ  $0x00000004, DX
-	JL    four_done
+	SUBQ  $0x00000008, DX
+	JL    eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS     (R9), Y0
-	VMOVUPS     8256(R9), Y1
-	VMOVUPS     16512(R9), Y2
-	VMOVUPS     24768(R9), Y3
-	VMOVUPS     33024(R9), Y4
-	VMOVUPS     41280(R9), Y5
-	VMOVUPS     49536(R9), Y6
+eight_lanes:
+	VMOVUPS     (R8), Y0
+	VMOVUPS     8256(R8), Y1
+	VMOVUPS     16512(R8), Y2
+	VMOVUPS     24768(R8), Y3
+	VMOVUPS     33024(R8), Y4
+	VMOVUPS     41280(R8), Y5
+	VMOVUPS     49536(R8), Y6
 	VCVTPS2PD   (R10), Y7
 	VMINPD      Y5, Y7, Y5
 	VMAXPD      Y6, Y7, Y6
@@ -4414,7 +4997,43 @@ four_lanes:
 	VADDPD      Y8, Y2, Y2
 	VFMADD231PD Y8, Y7, Y3
 	VFMADD231PD Y8, Y8, Y4
-	VCVTPS2PD   (R10)(R8*1), Y7
+	VCVTPS2PD   (R10)(R11*1), Y7
+	VMINPD      Y5, Y7, Y5
+	VMAXPD      Y6, Y7, Y6
+	VSUBPD      Y0, Y7, Y7
+	VADDPD      Y7, Y1, Y1
+	VMULPD      Y7, Y7, Y8
+	VADDPD      Y8, Y2, Y2
+	VFMADD231PD Y8, Y7, Y3
+	VFMADD231PD Y8, Y8, Y4
+	VCVTPS2PD   (R12), Y7
+	VMINPD      Y5, Y7, Y5
+	VMAXPD      Y6, Y7, Y6
+	VSUBPD      Y0, Y7, Y7
+	VADDPD      Y7, Y1, Y1
+	VMULPD      Y7, Y7, Y8
+	VADDPD      Y8, Y2, Y2
+	VFMADD231PD Y8, Y7, Y3
+	VFMADD231PD Y8, Y8, Y4
+	VCVTPS2PD   (R12)(DI*1), Y7
+	VMINPD      Y5, Y7, Y5
+	VMAXPD      Y6, Y7, Y6
+	VSUBPD      Y0, Y7, Y7
+	VADDPD      Y7, Y1, Y1
+	VMULPD      Y7, Y7, Y8
+	VADDPD      Y8, Y2, Y2
+	VFMADD231PD Y8, Y7, Y3
+	VFMADD231PD Y8, Y8, Y4
+	VCVTPS2PD   (R12)(DI*2), Y7
+	VMINPD      Y5, Y7, Y5
+	VMAXPD      Y6, Y7, Y6
+	VSUBPD      Y0, Y7, Y7
+	VADDPD      Y7, Y1, Y1
+	VMULPD      Y7, Y7, Y8
+	VADDPD      Y8, Y2, Y2
+	VFMADD231PD Y8, Y7, Y3
+	VFMADD231PD Y8, Y8, Y4
+	VCVTPS2PD   (R12)(R11*1), Y7
 	VMINPD      Y5, Y7, Y5
 	VMAXPD      Y6, Y7, Y6
 	VSUBPD      Y0, Y7, Y7
@@ -4423,30 +5042,32 @@ four_lanes:
 	VADDPD      Y0, Y2, Y2
 	VFMADD231PD Y0, Y7, Y3
 	VFMADD231PD Y0, Y0, Y4
-	VMOVUPD     Y1, 8256(R9)
-	VMOVUPD     Y2, 16512(R9)
-	VMOVUPD     Y3, 24768(R9)
-	VMOVUPD     Y4, 33024(R9)
-	VMOVUPD     Y5, 41280(R9)
-	VMOVUPD     Y6, 49536(R9)
-	ADDQ        $0x00000020, R9
+	VMOVUPD     Y1, 8256(R8)
+	VMOVUPD     Y2, 16512(R8)
+	VMOVUPD     Y3, 24768(R8)
+	VMOVUPD     Y4, 33024(R8)
+	VMOVUPD     Y5, 41280(R8)
+	VMOVUPD     Y6, 49536(R8)
+	ADDQ        $0x00000020, R8
 	ADDQ        $0x00000010, R10
-	SUBQ        $0x00000004, R11
-	JG          four_lanes
+	ADDQ        $0x00000010, R12
+	SUBQ        $0x00000004, R9
+	JG          eight_lanes
 	ADDQ        SI, CX
-	SUBQ        $0x00000004, DX
-	JGE         four
+	SUBQ        $0x00000008, DX
+	JGE         eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
 	VMOVUPS     (DI), Y0
@@ -4456,7 +5077,7 @@ one_lanes:
 	VMOVUPS     33024(DI), Y4
 	VMOVUPS     41280(DI), Y5
 	VMOVUPS     49536(DI), Y6
-	VCVTPS2PD   (R8), Y7
+	VCVTPS2PD   (R9), Y7
 	VMINPD      Y5, Y7, Y5
 	VMAXPD      Y6, Y7, Y6
 	VSUBPD      Y0, Y7, Y7
@@ -4472,8 +5093,8 @@ one_lanes:
 	VMOVUPD     Y5, 41280(DI)
 	VMOVUPD     Y6, 49536(DI)
 	ADDQ        $0x00000020, DI
-	ADDQ        $0x00000010, R8
-	SUBQ        $0x00000004, R9
+	ADDQ        $0x00000010, R9
+	SUBQ        $0x00000004, R8
 	JG          one_lanes
 	ADDQ        SI, CX
 	SUBQ        $0x00000001, DX
@@ -4493,9 +5114,146 @@ TEXT ·sumRowsFloat32SkipNaNAVX2(SB), NOSPLIT, $0-40
 	MOVQ           n+24(FP), BX
 	MOVQ           stride+32(FP), SI
 	VBROADCASTI128 const73b4b925<>+0(SB), Y0
+	MOVQ           DX, DI
+	SHRQ           $0x01, DI
+	MOVQ           DI, R8
+	SHLQ           $0x03, R8
+	IMULQ          SI, DI
+	SUBQ           $0x00000002, DX
+	JL             several_done
 
-row:
-	VBROADCASTSD (AX), Y1
+several:
+	MOVQ         AX, R9
+	MOVQ         CX, R10
+	VBROADCASTSD (R9), Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSD (R9)(R8*1), Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	MOVQ         BX, R11
+	SUBQ         $0x00000008, R11
+	JL           several_by2_done
+
+several_by2:
+	VCVTPS2PD   (R10), Y9
+	VCMPPD      $0x07, Y9, Y9, Y10
+	VSUBPD      Y1, Y9, Y9
+	VANDPD      Y10, Y9, Y9
+	VPSUBQ      Y10, Y4, Y4
+	VFMADD231PD Y0, Y9, Y2
+	VFMADD231PD Y9, Y9, Y3
+	VCVTPS2PD   (R10)(DI*1), Y9
+	VCMPPD      $0x07, Y9, Y9, Y10
+	VSUBPD      Y5, Y9, Y9
+	VANDPD      Y10, Y9, Y9
+	VPSUBQ      Y10, Y8, Y8
+	VFMADD231PD Y0, Y9, Y6
+	VFMADD231PD Y9, Y9, Y7
+	VCVTPS2PD   16(R10), Y9
+	VCMPPD      $0x07, Y9, Y9, Y10
+	VSUBPD      Y1, Y9, Y9
+	VANDPD      Y10, Y9, Y9
+	VPSUBQ      Y10, Y4, Y4
+	VFMADD231PD Y0, Y9, Y2
+	VFMADD231PD Y9, Y9, Y3
+	VCVTPS2PD   16(R10)(DI*1), Y9
+	VCMPPD      $0x07, Y9, Y9, Y10
+	VSUBPD      Y5, Y9, Y9
+	VANDPD      Y10, Y9, Y9
+	VPSUBQ      Y10, Y8, Y8
+	VFMADD231PD Y0, Y9, Y6
+	VFMADD231PD Y9, Y9, Y7
+	ADDQ        $0x00000020, R10
+	SUBQ        $0x00000008, R11
+	JGE         several_by2
+
+several_by2_done:
+	ADDQ $0x00000008, R11
+	SUBQ $0x00000004, R11
+	JL   several_by1_done
+
+several_by1:
+	VCVTPS2PD   (R10), Y9
+	VCMPPD      $0x07, Y9, Y9, Y10
+	VSUBPD      Y1, Y9, Y9
+	VANDPD      Y10, Y9, Y9
+	VPSUBQ      Y10, Y4, Y4
+	VFMADD231PD Y0, Y9, Y2
+	VFMADD231PD Y9, Y9, Y3
+	VCVTPS2PD   (R10)(DI*1), Y9
+	VCMPPD      $0x07, Y9, Y9, Y10
+	VSUBPD      Y5, Y9, Y9
+	VANDPD      Y10, Y9, Y9
+	VPSUBQ      Y10, Y8, Y8
+	VFMADD231PD Y0, Y9, Y6
+	VFMADD231PD Y9, Y9, Y7
+	ADDQ        $0x00000010, R10
+	SUBQ        $0x00000004, R11
+	JGE         several_by1
+
+several_by1_done:
+	ADDQ         $0x00000004, R11
+	VEXTRACTF128 $0x01, Y2, X1
+	VADDPD       X1, X2, X2
+	VPSRLDQ      $0x08, X2, X1
+	VADDPD       X1, X2, X2
+	VMOVQ        8256(R9), X1
+	VADDPD       X1, X2, X2
+	VMOVQ        X2, 8256(R9)
+	VEXTRACTF128 $0x01, Y3, X1
+	VADDPD       X1, X3, X3
+	VPSRLDQ      $0x08, X3, X1
+	VADDPD       X1, X3, X3
+	VMOVQ        16512(R9), X1
+	VADDPD       X1, X3, X3
+	VMOVQ        X3, 16512(R9)
+	VEXTRACTF128 $0x01, Y4, X1
+	VPADDQ       X1, X4, X4
+	VPSRLDQ      $0x08, X4, X1
+	VPADDQ       X1, X4, X4
+	VMOVQ        57792(R9), X1
+	VPADDQ       X1, X4, X4
+	VMOVQ        X4, 57792(R9)
+	VEXTRACTF128 $0x01, Y6, X1
+	VADDPD       X1, X6, X6
+	VPSRLDQ      $0x08, X6, X1
+	VADDPD       X1, X6, X6
+	VMOVQ        8256(R9)(R8*1), X1
+	VADDPD       X1, X6, X6
+	VMOVQ        X6, 8256(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y7, X1
+	VADDPD       X1, X7, X7
+	VPSRLDQ      $0x08, X7, X1
+	VADDPD       X1, X7, X7
+	VMOVQ        16512(R9)(R8*1), X1
+	VADDPD       X1, X7, X7
+	VMOVQ        X7, 16512(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y8, X1
+	VPADDQ       X1, X8, X8
+	VPSRLDQ      $0x08, X8, X1
+	VPADDQ       X1, X8, X8
+	VMOVQ        57792(R9)(R8*1), X1
+	VPADDQ       X1, X8, X8
+	VMOVQ        X8, 57792(R9)(R8*1)
+	ADDQ         $0x08, AX
+	ADDQ         SI, CX
+	SUBQ         $0x00000002, DX
+	JGE          several
+
+several_done:
+	ADDQ $0x00000002, DX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	SUBQ $0x00000001, DX
+	JL   one_done
+
+one:
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	VBROADCASTSD (DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
@@ -4505,63 +5263,62 @@ row:
 	VXORPS       Y8, Y8, Y8
 	VXORPS       Y9, Y9, Y9
 	VXORPS       Y10, Y10, Y10
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	SUBQ         $0x00000010, R8
-	JL           by4_done
+	MOVQ         BX, R9
+	SUBQ         $0x00000010, R9
+	JL           one_by4_done
 
-by4:
-	VCVTPS2PD   (DI), Y11
+one_by4:
+	VCVTPS2PD   (R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
 	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y2
 	VFMADD231PD Y11, Y11, Y3
-	VCVTPS2PD   16(DI), Y11
+	VCVTPS2PD   16(R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
 	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y5
 	VFMADD231PD Y11, Y11, Y6
-	VCVTPS2PD   32(DI), Y11
+	VCVTPS2PD   32(R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
 	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y7
 	VFMADD231PD Y11, Y11, Y8
-	VCVTPS2PD   48(DI), Y11
+	VCVTPS2PD   48(R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
 	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y9
 	VFMADD231PD Y11, Y11, Y10
-	ADDQ        $0x00000040, DI
-	SUBQ        $0x00000010, R8
-	JGE         by4
+	ADDQ        $0x00000040, R8
+	SUBQ        $0x00000010, R9
+	JGE         one_by4
 
-by4_done:
-	ADDQ $0x00000010, R8
-	SUBQ $0x00000004, R8
-	JL   by1_done
+one_by4_done:
+	ADDQ $0x00000010, R9
+	SUBQ $0x00000004, R9
+	JL   one_by1_done
 
-by1:
-	VCVTPS2PD   (DI), Y11
+one_by1:
+	VCVTPS2PD   (R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
 	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y2
 	VFMADD231PD Y11, Y11, Y3
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000004, R8
-	JGE         by1
+	ADDQ        $0x00000010, R8
+	SUBQ        $0x00000004, R9
+	JGE         one_by1
 
-by1_done:
-	ADDQ         $0x00000004, R8
+one_by1_done:
+	ADDQ         $0x00000004, R9
 	VADDPD       Y5, Y2, Y2
 	VADDPD       Y7, Y2, Y2
 	VADDPD       Y9, Y2, Y2
@@ -4569,9 +5326,9 @@ by1_done:
 	VADDPD       X1, X2, X2
 	VPSRLDQ      $0x08, X2, X1
 	VADDPD       X1, X2, X2
-	VMOVQ        8256(AX), X1
+	VMOVQ        8256(DI), X1
 	VADDPD       X1, X2, X2
-	VMOVQ        X2, 8256(AX)
+	VMOVQ        X2, 8256(DI)
 	VADDPD       Y6, Y3, Y3
 	VADDPD       Y8, Y3, Y3
 	VADDPD       Y10, Y3, Y3
@@ -4579,20 +5336,23 @@ by1_done:
 	VADDPD       X1, X3, X3
 	VPSRLDQ      $0x08, X3, X1
 	VADDPD       X1, X3, X3
-	VMOVQ        16512(AX), X1
+	VMOVQ        16512(DI), X1
 	VADDPD       X1, X3, X3
-	VMOVQ        X3, 16512(AX)
+	VMOVQ        X3, 16512(DI)
 	VEXTRACTF128 $0x01, Y4, X1
 	VPADDQ       X1, X4, X4
 	VPSRLDQ      $0x08, X4, X1
 	VPADDQ       X1, X4, X4
-	VMOVQ        57792(AX), X1
+	VMOVQ        57792(DI), X1
 	VPADDQ       X1, X4, X4
-	VMOVQ        X4, 57792(AX)
+	VMOVQ        X4, 57792(DI)
 	ADDQ         $0x08, AX
 	ADDQ         SI, CX
-	DECQ         DX
-	JNZ          row
+	SUBQ         $0x00000001, DX
+	JGE          one
+
+one_done:
+	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
 
@@ -4606,22 +5366,23 @@ TEXT ·sumColumnsFloat32SkipNaNAVX2(SB), NOSPLIT, $0-40
 	MOVQ           n+24(FP), BX
 	MOVQ           stride+32(FP), SI
 	MOVQ           DX, DI
-	SHRQ           $0x02, DI
+	SHRQ           $0x03, DI
 	IMULQ          SI, DI
-	LEAQ           (DI)(DI*2), R8
-	SUBQ           $0x00000004, DX
-	JL             four_done
+	SUBQ           $0x00000008, DX
+	JL             eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS     (R9), Y1
-	VMOVUPS     8256(R9), Y2
-	VMOVUPS     16512(R9), Y3
-	VMOVUPS     57792(R9), Y4
+eight_lanes:
+	VMOVUPS     (R8), Y1
+	VMOVUPS     8256(R8), Y2
+	VMOVUPS     16512(R8), Y3
+	VMOVUPS     57792(R8), Y4
 	VCVTPS2PD   (R10), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
 	VSUBPD      Y1, Y5, Y5
@@ -4643,41 +5404,71 @@ four_lanes:
 	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
-	VCVTPS2PD   (R10)(R8*1), Y5
+	VCVTPS2PD   (R10)(R11*1), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
 	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
-	VMOVUPD     Y2, 8256(R9)
-	VMOVUPD     Y3, 16512(R9)
-	VMOVUPD     Y4, 57792(R9)
-	ADDQ        $0x00000020, R9
+	VCVTPS2PD   (R12), Y5
+	VCMPPD      $0x07, Y5, Y5, Y6
+	VSUBPD      Y1, Y5, Y5
+	VANDPD      Y6, Y5, Y5
+	VPSUBQ      Y6, Y4, Y4
+	VFMADD231PD Y0, Y5, Y2
+	VFMADD231PD Y5, Y5, Y3
+	VCVTPS2PD   (R12)(DI*1), Y5
+	VCMPPD      $0x07, Y5, Y5, Y6
+	VSUBPD      Y1, Y5, Y5
+	VANDPD      Y6, Y5, Y5
+	VPSUBQ      Y6, Y4, Y4
+	VFMADD231PD Y0, Y5, Y2
+	VFMADD231PD Y5, Y5, Y3
+	VCVTPS2PD   (R12)(DI*2), Y5
+	VCMPPD      $0x07, Y5, Y5, Y6
+	VSUBPD      Y1, Y5, Y5
+	VANDPD      Y6, Y5, Y5
+	VPSUBQ      Y6, Y4, Y4
+	VFMADD231PD Y0, Y5, Y2
+	VFMADD231PD Y5, Y5, Y3
+	VCVTPS2PD   (R12)(R11*1), Y5
+	VCMPPD      $0x07, Y5, Y5, Y6
+	VSUBPD      Y1, Y5, Y5
+	VANDPD      Y6, Y5, Y5
+	VPSUBQ      Y6, Y4, Y4
+	VFMADD231PD Y0, Y5, Y2
+	VFMADD231PD Y5, Y5, Y3
+	VMOVUPD     Y2, 8256(R8)
+	VMOVUPD     Y3, 16512(R8)
+	VMOVUPD     Y4, 57792(R8)
+	ADDQ        $0x00000020, R8
 	ADDQ        $0x00000010, R10
-	SUBQ        $0x00000004, R11
-	JG          four_lanes
+	ADDQ        $0x00000010, R12
+	SUBQ        $0x00000004, R9
+	JG          eight_lanes
 	ADDQ        SI, CX
-	SUBQ        $0x00000004, DX
-	JGE         four
+	SUBQ        $0x00000008, DX
+	JGE         eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
 	VMOVUPS     (DI), Y1
 	VMOVUPS     8256(DI), Y2
 	VMOVUPS     16512(DI), Y3
 	VMOVUPS     57792(DI), Y4
-	VCVTPS2PD   (R8), Y5
+	VCVTPS2PD   (R9), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
@@ -4688,8 +5479,8 @@ one_lanes:
 	VMOVUPD     Y3, 16512(DI)
 	VMOVUPD     Y4, 57792(DI)
 	ADDQ        $0x00000020, DI
-	ADDQ        $0x00000010, R8
-	SUBQ        $0x00000004, R9
+	ADDQ        $0x00000010, R9
+	SUBQ        $0x00000004, R8
 	JG          one_lanes
 	ADDQ        SI, CX
 	SUBQ        $0x00000001, DX
@@ -4708,29 +5499,32 @@ TEXT ·sumRowsFloat32FullSkipNaNAVX2(SB), NOSPLIT, $0-40
 	MOVQ rows+16(FP), DX
 	MOVQ n+24(FP), BX
 	MOVQ stride+32(FP), SI
+	SUBQ $0x00000001, DX
+	JL   one_done
 
-row:
-	VBROADCASTSD (AX), Y0
+one:
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	VBROADCASTSD (DI), Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
-	VBROADCASTSD 41280(AX), Y5
-	VBROADCASTSD 49536(AX), Y6
+	VBROADCASTSD 41280(DI), Y5
+	VBROADCASTSD 49536(DI), Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
 	VXORPS       Y9, Y9, Y9
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
-	VBROADCASTSD 41280(AX), Y12
-	VBROADCASTSD 49536(AX), Y13
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	SUBQ         $0x00000008, R8
-	JL           by2_done
+	VBROADCASTSD 41280(DI), Y12
+	VBROADCASTSD 49536(DI), Y13
+	MOVQ         BX, R9
+	SUBQ         $0x00000008, R9
+	JL           one_by2_done
 
-by2:
-	VCVTPS2PD   (DI), Y14
+one_by2:
+	VCVTPS2PD   (R8), Y14
 	VMINPD      Y5, Y14, Y5
 	VMAXPD      Y6, Y14, Y6
 	VCMPPD      $0x07, Y14, Y14, Y15
@@ -4742,7 +5536,7 @@ by2:
 	VADDPD      Y15, Y2, Y2
 	VFMADD231PD Y15, Y14, Y3
 	VFMADD231PD Y15, Y15, Y4
-	VCVTPS2PD   16(DI), Y14
+	VCVTPS2PD   16(R8), Y14
 	VMINPD      Y12, Y14, Y12
 	VMAXPD      Y13, Y14, Y13
 	VCMPPD      $0x07, Y14, Y14, Y15
@@ -4754,17 +5548,17 @@ by2:
 	VADDPD      Y15, Y9, Y9
 	VFMADD231PD Y15, Y14, Y10
 	VFMADD231PD Y15, Y15, Y11
-	ADDQ        $0x00000020, DI
-	SUBQ        $0x00000008, R8
-	JGE         by2
+	ADDQ        $0x00000020, R8
+	SUBQ        $0x00000008, R9
+	JGE         one_by2
 
-by2_done:
-	ADDQ $0x00000008, R8
-	SUBQ $0x00000004, R8
-	JL   by1_done
+one_by2_done:
+	ADDQ $0x00000008, R9
+	SUBQ $0x00000004, R9
+	JL   one_by1_done
 
-by1:
-	VCVTPS2PD   (DI), Y14
+one_by1:
+	VCVTPS2PD   (R8), Y14
 	VMINPD      Y5, Y14, Y5
 	VMAXPD      Y6, Y14, Y6
 	VCMPPD      $0x07, Y14, Y14, Y15
@@ -4776,71 +5570,74 @@ by1:
 	VADDPD      Y15, Y2, Y2
 	VFMADD231PD Y15, Y14, Y3
 	VFMADD231PD Y15, Y15, Y4
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000004, R8
-	JGE         by1
+	ADDQ        $0x00000010, R8
+	SUBQ        $0x00000004, R9
+	JGE         one_by1
 
-by1_done:
-	ADDQ         $0x00000004, R8
+one_by1_done:
+	ADDQ         $0x00000004, R9
 	VADDPD       Y8, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPD       X0, X1, X1
 	VPSRLDQ      $0x08, X1, X0
 	VADDPD       X0, X1, X1
-	VMOVQ        8256(AX), X0
+	VMOVQ        8256(DI), X0
 	VADDPD       X0, X1, X1
-	VMOVQ        X1, 8256(AX)
+	VMOVQ        X1, 8256(DI)
 	VADDPD       Y9, Y2, Y2
 	VEXTRACTF128 $0x01, Y2, X0
 	VADDPD       X0, X2, X2
 	VPSRLDQ      $0x08, X2, X0
 	VADDPD       X0, X2, X2
-	VMOVQ        16512(AX), X0
+	VMOVQ        16512(DI), X0
 	VADDPD       X0, X2, X2
-	VMOVQ        X2, 16512(AX)
+	VMOVQ        X2, 16512(DI)
 	VADDPD       Y10, Y3, Y3
 	VEXTRACTF128 $0x01, Y3, X0
 	VADDPD       X0, X3, X3
 	VPSRLDQ      $0x08, X3, X0
 	VADDPD       X0, X3, X3
-	VMOVQ        24768(AX), X0
+	VMOVQ        24768(DI), X0
 	VADDPD       X0, X3, X3
-	VMOVQ        X3, 24768(AX)
+	VMOVQ        X3, 24768(DI)
 	VADDPD       Y11, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X0
 	VADDPD       X0, X4, X4
 	VPSRLDQ      $0x08, X4, X0
 	VADDPD       X0, X4, X4
-	VMOVQ        33024(AX), X0
+	VMOVQ        33024(DI), X0
 	VADDPD       X0, X4, X4
-	VMOVQ        X4, 33024(AX)
+	VMOVQ        X4, 33024(DI)
 	VMINPD       Y12, Y5, Y5
 	VEXTRACTF128 $0x01, Y5, X0
 	VMINPD       X0, X5, X5
 	VPSRLDQ      $0x08, X5, X0
 	VMINPD       X0, X5, X5
-	VMOVQ        41280(AX), X0
+	VMOVQ        41280(DI), X0
 	VMINPD       X0, X5, X5
-	VMOVQ        X5, 41280(AX)
+	VMOVQ        X5, 41280(DI)
 	VMAXPD       Y13, Y6, Y6
 	VEXTRACTF128 $0x01, Y6, X0
 	VMAXPD       X0, X6, X6
 	VPSRLDQ      $0x08, X6, X0
 	VMAXPD       X0, X6, X6
-	VMOVQ        49536(AX), X0
+	VMOVQ        49536(DI), X0
 	VMAXPD       X0, X6, X6
-	VMOVQ        X6, 49536(AX)
+	VMOVQ        X6, 49536(DI)
 	VEXTRACTF128 $0x01, Y7, X0
 	VPADDQ       X0, X7, X7
 	VPSRLDQ      $0x08, X7, X0
 	VPADDQ       X0, X7, X7
-	VMOVQ        57792(AX), X0
+	VMOVQ        57792(DI), X0
 	VPADDQ       X0, X7, X7
-	VMOVQ        X7, 57792(AX)
+	VMOVQ        X7, 57792(DI)
 	ADDQ         $0x08, AX
 	ADDQ         SI, CX
-	DECQ         DX
-	JNZ          row
+	SUBQ         $0x00000001, DX
+	JGE          one
+
+one_done:
+	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
 
@@ -4853,26 +5650,27 @@ TEXT ·sumColumnsFloat32FullSkipNaNAVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+24(FP), BX
 	MOVQ  stride+32(FP), SI
 	MOVQ  DX, DI
-	SHRQ  $0x02, DI
+	SHRQ  $0x03, DI
 	IMULQ SI, DI
-	LEAQ  (DI)(DI*2), R8
-	SUBQ  $0x00000004, DX
-	JL    four_done
+	SUBQ  $0x00000008, DX
+	JL    eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS     (R9), Y0
-	VMOVUPS     8256(R9), Y1
-	VMOVUPS     16512(R9), Y2
-	VMOVUPS     24768(R9), Y3
-	VMOVUPS     33024(R9), Y4
-	VMOVUPS     41280(R9), Y5
-	VMOVUPS     49536(R9), Y6
-	VMOVUPS     57792(R9), Y7
+eight_lanes:
+	VMOVUPS     (R8), Y0
+	VMOVUPS     8256(R8), Y1
+	VMOVUPS     16512(R8), Y2
+	VMOVUPS     24768(R8), Y3
+	VMOVUPS     33024(R8), Y4
+	VMOVUPS     41280(R8), Y5
+	VMOVUPS     49536(R8), Y6
+	VMOVUPS     57792(R8), Y7
 	VCVTPS2PD   (R10), Y8
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
@@ -4909,7 +5707,55 @@ four_lanes:
 	VADDPD      Y9, Y2, Y2
 	VFMADD231PD Y9, Y8, Y3
 	VFMADD231PD Y9, Y9, Y4
-	VCVTPS2PD   (R10)(R8*1), Y8
+	VCVTPS2PD   (R10)(R11*1), Y8
+	VMINPD      Y5, Y8, Y5
+	VMAXPD      Y6, Y8, Y6
+	VCMPPD      $0x07, Y8, Y8, Y9
+	VSUBPD      Y0, Y8, Y8
+	VANDPD      Y9, Y8, Y8
+	VPSUBQ      Y9, Y7, Y7
+	VADDPD      Y8, Y1, Y1
+	VMULPD      Y8, Y8, Y9
+	VADDPD      Y9, Y2, Y2
+	VFMADD231PD Y9, Y8, Y3
+	VFMADD231PD Y9, Y9, Y4
+	VCVTPS2PD   (R12), Y8
+	VMINPD      Y5, Y8, Y5
+	VMAXPD      Y6, Y8, Y6
+	VCMPPD      $0x07, Y8, Y8, Y9
+	VSUBPD      Y0, Y8, Y8
+	VANDPD      Y9, Y8, Y8
+	VPSUBQ      Y9, Y7, Y7
+	VADDPD      Y8, Y1, Y1
+	VMULPD      Y8, Y8, Y9
+	VADDPD      Y9, Y2, Y2
+	VFMADD231PD Y9, Y8, Y3
+	VFMADD231PD Y9, Y9, Y4
+	VCVTPS2PD   (R12)(DI*1), Y8
+	VMINPD      Y5, Y8, Y5
+	VMAXPD      Y6, Y8, Y6
+	VCMPPD      $0x07, Y8, Y8, Y9
+	VSUBPD      Y0, Y8, Y8
+	VANDPD      Y9, Y8, Y8
+	VPSUBQ      Y9, Y7, Y7
+	VADDPD      Y8, Y1, Y1
+	VMULPD      Y8, Y8, Y9
+	VADDPD      Y9, Y2, Y2
+	VFMADD231PD Y9, Y8, Y3
+	VFMADD231PD Y9, Y9, Y4
+	VCVTPS2PD   (R12)(DI*2), Y8
+	VMINPD      Y5, Y8, Y5
+	VMAXPD      Y6, Y8, Y6
+	VCMPPD      $0x07, Y8, Y8, Y9
+	VSUBPD      Y0, Y8, Y8
+	VANDPD      Y9, Y8, Y8
+	VPSUBQ      Y9, Y7, Y7
+	VADDPD      Y8, Y1, Y1
+	VMULPD      Y8, Y8, Y9
+	VADDPD      Y9, Y2, Y2
+	VFMADD231PD Y9, Y8, Y3
+	VFMADD231PD Y9, Y9, Y4
+	VCVTPS2PD   (R12)(R11*1), Y8
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
@@ -4921,31 +5767,33 @@ four_lanes:
 	VADDPD      Y0, Y2, Y2
 	VFMADD231PD Y0, Y8, Y3
 	VFMADD231PD Y0, Y0, Y4
-	VMOVUPD     Y1, 8256(R9)
-	VMOVUPD     Y2, 16512(R9)
-	VMOVUPD     Y3, 24768(R9)
-	VMOVUPD     Y4, 33024(R9)
-	VMOVUPD     Y5, 41280(R9)
-	VMOVUPD     Y6, 49536(R9)
-	VMOVUPD     Y7, 57792(R9)
-	ADDQ        $0x00000020, R9
+	VMOVUPD     Y1, 8256(R8)
+	VMOVUPD     Y2, 16512(R8)
+	VMOVUPD     Y3, 24768(R8)
+	VMOVUPD     Y4, 33024(R8)
+	VMOVUPD     Y5, 41280(R8)
+	VMOVUPD     Y6, 49536(R8)
+	VMOVUPD     Y7, 57792(R8)
+	ADDQ        $0x00000020, R8
 	ADDQ        $0x00000010, R10
-	SUBQ        $0x00000004, R11
-	JG          four_lanes
+	ADDQ        $0x00000010, R12
+	SUBQ        $0x00000004, R9
+	JG          eight_lanes
 	ADDQ        SI, CX
-	SUBQ        $0x00000004, DX
-	JGE         four
+	SUBQ        $0x00000008, DX
+	JGE         eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
 	VMOVUPS     (DI), Y0
@@ -4956,7 +5804,7 @@ one_lanes:
 	VMOVUPS     41280(DI), Y5
 	VMOVUPS     49536(DI), Y6
 	VMOVUPS     57792(DI), Y7
-	VCVTPS2PD   (R8), Y8
+	VCVTPS2PD   (R9), Y8
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
@@ -4976,8 +5824,8 @@ one_lanes:
 	VMOVUPD     Y6, 49536(DI)
 	VMOVUPD     Y7, 57792(DI)
 	ADDQ        $0x00000020, DI
-	ADDQ        $0x00000010, R8
-	SUBQ        $0x00000004, R9
+	ADDQ        $0x00000010, R9
+	SUBQ        $0x00000004, R8
 	JG          one_lanes
 	ADDQ        SI, CX
 	SUBQ        $0x00000001, DX
@@ -4997,9 +5845,176 @@ TEXT ·sumRowsFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ           n+24(FP), BX
 	MOVQ           stride+32(FP), SI
 	VBROADCASTI128 const73b4b925<>+0(SB), Y0
+	MOVQ           DX, DI
+	SHRQ           $0x02, DI
+	MOVQ           DI, R8
+	SHLQ           $0x03, R8
+	IMULQ          SI, DI
+	SUBQ           $0x00000004, DX
+	JL             several_done
 
-row:
-	VBROADCASTSD (AX), Y1
+several:
+	MOVQ         AX, R9
+	LEAQ         (R8)(R8*2), R10
+	MOVQ         CX, R11
+	LEAQ         (DI)(DI*2), R12
+	VBROADCASTSD (R9), Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VBROADCASTSD (R9)(R8*1), Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VBROADCASTSD (R9)(R8*2), Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VBROADCASTSD (R9)(R10*1), Y10
+	VXORPS       Y11, Y11, Y11
+	VXORPS       Y12, Y12, Y12
+	MOVQ         BX, R13
+	SUBQ         $0x00000008, R13
+	JL           several_by2_done
+
+several_by2:
+	VMOVUPD     (R11), Y13
+	VSUBPD      Y1, Y13, Y13
+	VFMADD231PD Y0, Y13, Y2
+	VFMADD231PD Y13, Y13, Y3
+	VMOVUPD     (R11)(DI*1), Y13
+	VSUBPD      Y4, Y13, Y13
+	VFMADD231PD Y0, Y13, Y5
+	VFMADD231PD Y13, Y13, Y6
+	VMOVUPD     (R11)(DI*2), Y13
+	VSUBPD      Y7, Y13, Y13
+	VFMADD231PD Y0, Y13, Y8
+	VFMADD231PD Y13, Y13, Y9
+	VMOVUPD     (R11)(R12*1), Y13
+	VSUBPD      Y10, Y13, Y13
+	VFMADD231PD Y0, Y13, Y11
+	VFMADD231PD Y13, Y13, Y12
+	VMOVUPD     32(R11), Y13
+	VSUBPD      Y1, Y13, Y13
+	VFMADD231PD Y0, Y13, Y2
+	VFMADD231PD Y13, Y13, Y3
+	VMOVUPD     32(R11)(DI*1), Y13
+	VSUBPD      Y4, Y13, Y13
+	VFMADD231PD Y0, Y13, Y5
+	VFMADD231PD Y13, Y13, Y6
+	VMOVUPD     32(R11)(DI*2), Y13
+	VSUBPD      Y7, Y13, Y13
+	VFMADD231PD Y0, Y13, Y8
+	VFMADD231PD Y13, Y13, Y9
+	VMOVUPD     32(R11)(R12*1), Y13
+	VSUBPD      Y10, Y13, Y13
+	VFMADD231PD Y0, Y13, Y11
+	VFMADD231PD Y13, Y13, Y12
+	ADDQ        $0x00000040, R11
+	SUBQ        $0x00000008, R13
+	JGE         several_by2
+
+several_by2_done:
+	ADDQ $0x00000008, R13
+	SUBQ $0x00000004, R13
+	JL   several_by1_done
+
+several_by1:
+	VMOVUPD     (R11), Y13
+	VSUBPD      Y1, Y13, Y13
+	VFMADD231PD Y0, Y13, Y2
+	VFMADD231PD Y13, Y13, Y3
+	VMOVUPD     (R11)(DI*1), Y13
+	VSUBPD      Y4, Y13, Y13
+	VFMADD231PD Y0, Y13, Y5
+	VFMADD231PD Y13, Y13, Y6
+	VMOVUPD     (R11)(DI*2), Y13
+	VSUBPD      Y7, Y13, Y13
+	VFMADD231PD Y0, Y13, Y8
+	VFMADD231PD Y13, Y13, Y9
+	VMOVUPD     (R11)(R12*1), Y13
+	VSUBPD      Y10, Y13, Y13
+	VFMADD231PD Y0, Y13, Y11
+	VFMADD231PD Y13, Y13, Y12
+	ADDQ        $0x00000020, R11
+	SUBQ        $0x00000004, R13
+	JGE         several_by1
+
+several_by1_done:
+	ADDQ         $0x00000004, R13
+	VEXTRACTF128 $0x01, Y2, X1
+	VADDPD       X1, X2, X2
+	VPSRLDQ      $0x08, X2, X1
+	VADDPD       X1, X2, X2
+	VMOVQ        8256(R9), X1
+	VADDPD       X1, X2, X2
+	VMOVQ        X2, 8256(R9)
+	VEXTRACTF128 $0x01, Y3, X1
+	VADDPD       X1, X3, X3
+	VPSRLDQ      $0x08, X3, X1
+	VADDPD       X1, X3, X3
+	VMOVQ        16512(R9), X1
+	VADDPD       X1, X3, X3
+	VMOVQ        X3, 16512(R9)
+	VEXTRACTF128 $0x01, Y5, X1
+	VADDPD       X1, X5, X5
+	VPSRLDQ      $0x08, X5, X1
+	VADDPD       X1, X5, X5
+	VMOVQ        8256(R9)(R8*1), X1
+	VADDPD       X1, X5, X5
+	VMOVQ        X5, 8256(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y6, X1
+	VADDPD       X1, X6, X6
+	VPSRLDQ      $0x08, X6, X1
+	VADDPD       X1, X6, X6
+	VMOVQ        16512(R9)(R8*1), X1
+	VADDPD       X1, X6, X6
+	VMOVQ        X6, 16512(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y8, X1
+	VADDPD       X1, X8, X8
+	VPSRLDQ      $0x08, X8, X1
+	VADDPD       X1, X8, X8
+	VMOVQ        8256(R9)(R8*2), X1
+	VADDPD       X1, X8, X8
+	VMOVQ        X8, 8256(R9)(R8*2)
+	VEXTRACTF128 $0x01, Y9, X1
+	VADDPD       X1, X9, X9
+	VPSRLDQ      $0x08, X9, X1
+	VADDPD       X1, X9, X9
+	VMOVQ        16512(R9)(R8*2), X1
+	VADDPD       X1, X9, X9
+	VMOVQ        X9, 16512(R9)(R8*2)
+	VEXTRACTF128 $0x01, Y11, X1
+	VADDPD       X1, X11, X11
+	VPSRLDQ      $0x08, X11, X1
+	VADDPD       X1, X11, X11
+	VMOVQ        8256(R9)(R10*1), X1
+	VADDPD       X1, X11, X11
+	VMOVQ        X11, 8256(R9)(R10*1)
+	VEXTRACTF128 $0x01, Y12, X1
+	VADDPD       X1, X12, X12
+	VPSRLDQ      $0x08, X12, X1
+	VADDPD       X1, X12, X12
+	VMOVQ        16512(R9)(R10*1), X1
+	VADDPD       X1, X12, X12
+	VMOVQ        X12, 16512(R9)(R10*1)
+	ADDQ         $0x08, AX
+	ADDQ         SI, CX
+	SUBQ         $0x00000004, DX
+	JGE          several
+
+several_done:
+	ADDQ $0x00000004, DX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	SUBQ $0x00000001, DX
+	JL   one_done
+
+one:
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	VBROADCASTSD (DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
@@ -5008,48 +6023,47 @@ row:
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
 	VXORPS       Y9, Y9, Y9
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	SUBQ         $0x00000010, R8
-	JL           by4_done
+	MOVQ         BX, R9
+	SUBQ         $0x00000010, R9
+	JL           one_by4_done
 
-by4:
-	VMOVUPD     (DI), Y10
+one_by4:
+	VMOVUPD     (R8), Y10
 	VSUBPD      Y1, Y10, Y10
 	VFMADD231PD Y0, Y10, Y2
 	VFMADD231PD Y10, Y10, Y3
-	VMOVUPD     32(DI), Y10
+	VMOVUPD     32(R8), Y10
 	VSUBPD      Y1, Y10, Y10
 	VFMADD231PD Y0, Y10, Y4
 	VFMADD231PD Y10, Y10, Y5
-	VMOVUPD     64(DI), Y10
+	VMOVUPD     64(R8), Y10
 	VSUBPD      Y1, Y10, Y10
 	VFMADD231PD Y0, Y10, Y6
 	VFMADD231PD Y10, Y10, Y7
-	VMOVUPD     96(DI), Y10
+	VMOVUPD     96(R8), Y10
 	VSUBPD      Y1, Y10, Y10
 	VFMADD231PD Y0, Y10, Y8
 	VFMADD231PD Y10, Y10, Y9
-	ADDQ        $0x00000080, DI
-	SUBQ        $0x00000010, R8
-	JGE         by4
+	ADDQ        $0x00000080, R8
+	SUBQ        $0x00000010, R9
+	JGE         one_by4
 
-by4_done:
-	ADDQ $0x00000010, R8
-	SUBQ $0x00000004, R8
-	JL   by1_done
+one_by4_done:
+	ADDQ $0x00000010, R9
+	SUBQ $0x00000004, R9
+	JL   one_by1_done
 
-by1:
-	VMOVUPD     (DI), Y10
+one_by1:
+	VMOVUPD     (R8), Y10
 	VSUBPD      Y1, Y10, Y10
 	VFMADD231PD Y0, Y10, Y2
 	VFMADD231PD Y10, Y10, Y3
-	ADDQ        $0x00000020, DI
-	SUBQ        $0x00000004, R8
-	JGE         by1
+	ADDQ        $0x00000020, R8
+	SUBQ        $0x00000004, R9
+	JGE         one_by1
 
-by1_done:
-	ADDQ         $0x00000004, R8
+one_by1_done:
+	ADDQ         $0x00000004, R9
 	VADDPD       Y4, Y2, Y2
 	VADDPD       Y6, Y2, Y2
 	VADDPD       Y8, Y2, Y2
@@ -5057,9 +6071,9 @@ by1_done:
 	VADDPD       X1, X2, X2
 	VPSRLDQ      $0x08, X2, X1
 	VADDPD       X1, X2, X2
-	VMOVQ        8256(AX), X1
+	VMOVQ        8256(DI), X1
 	VADDPD       X1, X2, X2
-	VMOVQ        X2, 8256(AX)
+	VMOVQ        X2, 8256(DI)
 	VADDPD       Y5, Y3, Y3
 	VADDPD       Y7, Y3, Y3
 	VADDPD       Y9, Y3, Y3
@@ -5067,13 +6081,16 @@ by1_done:
 	VADDPD       X1, X3, X3
 	VPSRLDQ      $0x08, X3, X1
 	VADDPD       X1, X3, X3
-	VMOVQ        16512(AX), X1
+	VMOVQ        16512(DI), X1
 	VADDPD       X1, X3, X3
-	VMOVQ        X3, 16512(AX)
+	VMOVQ        X3, 16512(DI)
 	ADDQ         $0x08, AX
 	ADDQ         SI, CX
-	DECQ         DX
-	JNZ          row
+	SUBQ         $0x00000001, DX
+	JGE          one
+
+one_done:
+	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
 
@@ -5087,21 +6104,22 @@ TEXT ·sumColumnsFloat64AVX2(SB), NOSPLIT, $0-40
 	MOVQ           n+24(FP), BX
 	MOVQ           stride+32(FP), SI
 	MOVQ           DX, DI
-	SHRQ           $0x02, DI
+	SHRQ           $0x03, DI
 	IMULQ          SI, DI
-	LEAQ           (DI)(DI*2), R8
-	SUBQ           $0x00000004, DX
-	JL             four_done
+	SUBQ           $0x00000008, DX
+	JL             eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS     (R9), Y1
-	VMOVUPS     8256(R9), Y2
-	VMOVUPS     16512(R9), Y3
+eight_lanes:
+	VMOVUPS     (R8), Y1
+	VMOVUPS     8256(R8), Y2
+	VMOVUPS     16512(R8), Y3
 	VMOVUPD     (R10), Y4
 	VSUBPD      Y1, Y4, Y4
 	VFMADD231PD Y0, Y4, Y2
@@ -5114,44 +6132,62 @@ four_lanes:
 	VSUBPD      Y1, Y4, Y4
 	VFMADD231PD Y0, Y4, Y2
 	VFMADD231PD Y4, Y4, Y3
-	VMOVUPD     (R10)(R8*1), Y4
+	VMOVUPD     (R10)(R11*1), Y4
 	VSUBPD      Y1, Y4, Y4
 	VFMADD231PD Y0, Y4, Y2
 	VFMADD231PD Y4, Y4, Y3
-	VMOVUPD     Y2, 8256(R9)
-	VMOVUPD     Y3, 16512(R9)
-	ADDQ        $0x00000020, R9
+	VMOVUPD     (R12), Y4
+	VSUBPD      Y1, Y4, Y4
+	VFMADD231PD Y0, Y4, Y2
+	VFMADD231PD Y4, Y4, Y3
+	VMOVUPD     (R12)(DI*1), Y4
+	VSUBPD      Y1, Y4, Y4
+	VFMADD231PD Y0, Y4, Y2
+	VFMADD231PD Y4, Y4, Y3
+	VMOVUPD     (R12)(DI*2), Y4
+	VSUBPD      Y1, Y4, Y4
+	VFMADD231PD Y0, Y4, Y2
+	VFMADD231PD Y4, Y4, Y3
+	VMOVUPD     (R12)(R11*1), Y4
+	VSUBPD      Y1, Y4, Y4
+	VFMADD231PD Y0, Y4, Y2
+	VFMADD231PD Y4, Y4, Y3
+	VMOVUPD     Y2, 8256(R8)
+	VMOVUPD     Y3, 16512(R8)
+	ADDQ        $0x00000020, R8
 	ADDQ        $0x00000020, R10
-	SUBQ        $0x00000004, R11
-	JG          four_lanes
+	ADDQ        $0x00000020, R12
+	SUBQ        $0x00000004, R9
+	JG          eight_lanes
 	ADDQ        SI, CX
-	SUBQ        $0x00000004, DX
-	JGE         four
+	SUBQ        $0x00000008, DX
+	JGE         eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
 	VMOVUPS     (DI), Y1
 	VMOVUPS     8256(DI), Y2
 	VMOVUPS     16512(DI), Y3
-	VMOVUPD     (R8), Y4
+	VMOVUPD     (R9), Y4
 	VSUBPD      Y1, Y4, Y4
 	VFMADD231PD Y0, Y4, Y2
 	VFMADD231PD Y4, Y4, Y3
 	VMOVUPD     Y2, 8256(DI)
 	VMOVUPD     Y3, 16512(DI)
 	ADDQ        $0x00000020, DI
-	ADDQ        $0x00000020, R8
-	SUBQ        $0x00000004, R9
+	ADDQ        $0x00000020, R9
+	SUBQ        $0x00000004, R8
 	JG          one_lanes
 	ADDQ        SI, CX
 	SUBQ        $0x00000001, DX
@@ -5165,33 +6201,229 @@ one_done:
 // func sumRowsFloat64FullAVX2(sums uintptr, x uintptr, rows int, n int, stride int)
 // Requires: AVX, FMA3
 TEXT ·sumRowsFloat64FullAVX2(SB), NOSPLIT, $0-40
-	MOVQ sums+0(FP), AX
-	MOVQ x+8(FP), CX
-	MOVQ rows+16(FP), DX
-	MOVQ n+24(FP), BX
-	MOVQ stride+32(FP), SI
+	MOVQ  sums+0(FP), AX
+	MOVQ  x+8(FP), CX
+	MOVQ  rows+16(FP), DX
+	MOVQ  n+24(FP), BX
+	MOVQ  stride+32(FP), SI
+	MOVQ  DX, DI
+	SHRQ  $0x01, DI
+	MOVQ  DI, R8
+	SHLQ  $0x03, R8
+	IMULQ SI, DI
+	SUBQ  $0x00000002, DX
+	JL    several_done
 
-row:
-	VBROADCASTSD (AX), Y0
+several:
+	MOVQ         AX, R9
+	MOVQ         CX, R10
+	VBROADCASTSD (R9), Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
-	VBROADCASTSD 41280(AX), Y5
-	VBROADCASTSD 49536(AX), Y6
+	VBROADCASTSD 41280(R9), Y5
+	VBROADCASTSD 49536(R9), Y6
+	VBROADCASTSD (R9)(R8*1), Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+	VBROADCASTSD 41280(R9)(R8*1), Y12
+	VBROADCASTSD 49536(R9)(R8*1), Y13
+	MOVQ         BX, R11
+	SUBQ         $0x00000008, R11
+	JL           several_by2_done
+
+several_by2:
+	VMOVUPD     (R10), Y14
+	VMINPD      Y5, Y14, Y5
+	VMAXPD      Y6, Y14, Y6
+	VSUBPD      Y0, Y14, Y14
+	VADDPD      Y14, Y1, Y1
+	VMULPD      Y14, Y14, Y15
+	VADDPD      Y15, Y2, Y2
+	VFMADD231PD Y15, Y14, Y3
+	VFMADD231PD Y15, Y15, Y4
+	VMOVUPD     (R10)(DI*1), Y14
+	VMINPD      Y12, Y14, Y12
+	VMAXPD      Y13, Y14, Y13
+	VSUBPD      Y7, Y14, Y14
+	VADDPD      Y14, Y8, Y8
+	VMULPD      Y14, Y14, Y15
+	VADDPD      Y15, Y9, Y9
+	VFMADD231PD Y15, Y14, Y10
+	VFMADD231PD Y15, Y15, Y11
+	VMOVUPD     32(R10), Y14
+	VMINPD      Y5, Y14, Y5
+	VMAXPD      Y6, Y14, Y6
+	VSUBPD      Y0, Y14, Y14
+	VADDPD      Y14, Y1, Y1
+	VMULPD      Y14, Y14, Y15
+	VADDPD      Y15, Y2, Y2
+	VFMADD231PD Y15, Y14, Y3
+	VFMADD231PD Y15, Y15, Y4
+	VMOVUPD     32(R10)(DI*1), Y14
+	VMINPD      Y12, Y14, Y12
+	VMAXPD      Y13, Y14, Y13
+	VSUBPD      Y7, Y14, Y14
+	VADDPD      Y14, Y8, Y8
+	VMULPD      Y14, Y14, Y15
+	VADDPD      Y15, Y9, Y9
+	VFMADD231PD Y15, Y14, Y10
+	VFMADD231PD Y15, Y15, Y11
+	ADDQ        $0x00000040, R10
+	SUBQ        $0x00000008, R11
+	JGE         several_by2
+
+several_by2_done:
+	ADDQ $0x00000008, R11
+	SUBQ $0x00000004, R11
+	JL   several_by1_done
+
+several_by1:
+	VMOVUPD     (R10), Y14
+	VMINPD      Y5, Y14, Y5
+	VMAXPD      Y6, Y14, Y6
+	VSUBPD      Y0, Y14, Y14
+	VADDPD      Y14, Y1, Y1
+	VMULPD      Y14, Y14, Y15
+	VADDPD      Y15, Y2, Y2
+	VFMADD231PD Y15, Y14, Y3
+	VFMADD231PD Y15, Y15, Y4
+	VMOVUPD     (R10)(DI*1), Y14
+	VMINPD      Y12, Y14, Y12
+	VMAXPD      Y13, Y14, Y13
+	VSUBPD      Y7, Y14, Y14
+	VADDPD      Y14, Y8, Y8
+	VMULPD      Y14, Y14, Y15
+	VADDPD      Y15, Y9, Y9
+	VFMADD231PD Y15, Y14, Y10
+	VFMADD231PD Y15, Y15, Y11
+	ADDQ        $0x00000020, R10
+	SUBQ        $0x00000004, R11
+	JGE         several_by1
+
+several_by1_done:
+	ADDQ         $0x00000004, R11
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPD       X0, X1, X1
+	VPSRLDQ      $0x08, X1, X0
+	VADDPD       X0, X1, X1
+	VMOVQ        8256(R9), X0
+	VADDPD       X0, X1, X1
+	VMOVQ        X1, 8256(R9)
+	VEXTRACTF128 $0x01, Y2, X0
+	VADDPD       X0, X2, X2
+	VPSRLDQ      $0x08, X2, X0
+	VADDPD       X0, X2, X2
+	VMOVQ        16512(R9), X0
+	VADDPD       X0, X2, X2
+	VMOVQ        X2, 16512(R9)
+	VEXTRACTF128 $0x01, Y3, X0
+	VADDPD       X0, X3, X3
+	VPSRLDQ      $0x08, X3, X0
+	VADDPD       X0, X3, X3
+	VMOVQ        24768(R9), X0
+	VADDPD       X0, X3, X3
+	VMOVQ        X3, 24768(R9)
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPD       X0, X4, X4
+	VPSRLDQ      $0x08, X4, X0
+	VADDPD       X0, X4, X4
+	VMOVQ        33024(R9), X0
+	VADDPD       X0, X4, X4
+	VMOVQ        X4, 33024(R9)
+	VEXTRACTF128 $0x01, Y5, X0
+	VMINPD       X0, X5, X5
+	VPSRLDQ      $0x08, X5, X0
+	VMINPD       X0, X5, X5
+	VMOVQ        41280(R9), X0
+	VMINPD       X0, X5, X5
+	VMOVQ        X5, 41280(R9)
+	VEXTRACTF128 $0x01, Y6, X0
+	VMAXPD       X0, X6, X6
+	VPSRLDQ      $0x08, X6, X0
+	VMAXPD       X0, X6, X6
+	VMOVQ        49536(R9), X0
+	VMAXPD       X0, X6, X6
+	VMOVQ        X6, 49536(R9)
+	VEXTRACTF128 $0x01, Y8, X0
+	VADDPD       X0, X8, X8
+	VPSRLDQ      $0x08, X8, X0
+	VADDPD       X0, X8, X8
+	VMOVQ        8256(R9)(R8*1), X0
+	VADDPD       X0, X8, X8
+	VMOVQ        X8, 8256(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y9, X0
+	VADDPD       X0, X9, X9
+	VPSRLDQ      $0x08, X9, X0
+	VADDPD       X0, X9, X9
+	VMOVQ        16512(R9)(R8*1), X0
+	VADDPD       X0, X9, X9
+	VMOVQ        X9, 16512(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y10, X0
+	VADDPD       X0, X10, X10
+	VPSRLDQ      $0x08, X10, X0
+	VADDPD       X0, X10, X10
+	VMOVQ        24768(R9)(R8*1), X0
+	VADDPD       X0, X10, X10
+	VMOVQ        X10, 24768(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y11, X0
+	VADDPD       X0, X11, X11
+	VPSRLDQ      $0x08, X11, X0
+	VADDPD       X0, X11, X11
+	VMOVQ        33024(R9)(R8*1), X0
+	VADDPD       X0, X11, X11
+	VMOVQ        X11, 33024(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y12, X0
+	VMINPD       X0, X12, X12
+	VPSRLDQ      $0x08, X12, X0
+	VMINPD       X0, X12, X12
+	VMOVQ        41280(R9)(R8*1), X0
+	VMINPD       X0, X12, X12
+	VMOVQ        X12, 41280(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y13, X0
+	VMAXPD       X0, X13, X13
+	VPSRLDQ      $0x08, X13, X0
+	VMAXPD       X0, X13, X13
+	VMOVQ        49536(R9)(R8*1), X0
+	VMAXPD       X0, X13, X13
+	VMOVQ        X13, 49536(R9)(R8*1)
+	ADDQ         $0x08, AX
+	ADDQ         SI, CX
+	SUBQ         $0x00000002, DX
+	JGE          several
+
+several_done:
+	ADDQ $0x00000002, DX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	SUBQ $0x00000001, DX
+	JL   one_done
+
+one:
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	VBROADCASTSD (DI), Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSD 41280(DI), Y5
+	VBROADCASTSD 49536(DI), Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
 	VXORPS       Y9, Y9, Y9
 	VXORPS       Y10, Y10, Y10
-	VBROADCASTSD 41280(AX), Y11
-	VBROADCASTSD 49536(AX), Y12
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	SUBQ         $0x00000008, R8
-	JL           by2_done
+	VBROADCASTSD 41280(DI), Y11
+	VBROADCASTSD 49536(DI), Y12
+	MOVQ         BX, R9
+	SUBQ         $0x00000008, R9
+	JL           one_by2_done
 
-by2:
-	VMOVUPD     (DI), Y13
+one_by2:
+	VMOVUPD     (R8), Y13
 	VMINPD      Y5, Y13, Y5
 	VMAXPD      Y6, Y13, Y6
 	VSUBPD      Y0, Y13, Y13
@@ -5200,7 +6432,7 @@ by2:
 	VADDPD      Y14, Y2, Y2
 	VFMADD231PD Y14, Y13, Y3
 	VFMADD231PD Y14, Y14, Y4
-	VMOVUPD     32(DI), Y13
+	VMOVUPD     32(R8), Y13
 	VMINPD      Y11, Y13, Y11
 	VMAXPD      Y12, Y13, Y12
 	VSUBPD      Y0, Y13, Y13
@@ -5209,17 +6441,17 @@ by2:
 	VADDPD      Y14, Y8, Y8
 	VFMADD231PD Y14, Y13, Y9
 	VFMADD231PD Y14, Y14, Y10
-	ADDQ        $0x00000040, DI
-	SUBQ        $0x00000008, R8
-	JGE         by2
+	ADDQ        $0x00000040, R8
+	SUBQ        $0x00000008, R9
+	JGE         one_by2
 
-by2_done:
-	ADDQ $0x00000008, R8
-	SUBQ $0x00000004, R8
-	JL   by1_done
+one_by2_done:
+	ADDQ $0x00000008, R9
+	SUBQ $0x00000004, R9
+	JL   one_by1_done
 
-by1:
-	VMOVUPD     (DI), Y13
+one_by1:
+	VMOVUPD     (R8), Y13
 	VMINPD      Y5, Y13, Y5
 	VMAXPD      Y6, Y13, Y6
 	VSUBPD      Y0, Y13, Y13
@@ -5228,64 +6460,67 @@ by1:
 	VADDPD      Y14, Y2, Y2
 	VFMADD231PD Y14, Y13, Y3
 	VFMADD231PD Y14, Y14, Y4
-	ADDQ        $0x00000020, DI
-	SUBQ        $0x00000004, R8
-	JGE         by1
+	ADDQ        $0x00000020, R8
+	SUBQ        $0x00000004, R9
+	JGE         one_by1
 
-by1_done:
-	ADDQ         $0x00000004, R8
+one_by1_done:
+	ADDQ         $0x00000004, R9
 	VADDPD       Y7, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPD       X0, X1, X1
 	VPSRLDQ      $0x08, X1, X0
 	VADDPD       X0, X1, X1
-	VMOVQ        8256(AX), X0
+	VMOVQ        8256(DI), X0
 	VADDPD       X0, X1, X1
-	VMOVQ        X1, 8256(AX)
+	VMOVQ        X1, 8256(DI)
 	VADDPD       Y8, Y2, Y2
 	VEXTRACTF128 $0x01, Y2, X0
 	VADDPD       X0, X2, X2
 	VPSRLDQ      $0x08, X2, X0
 	VADDPD       X0, X2, X2
-	VMOVQ        16512(AX), X0
+	VMOVQ        16512(DI), X0
 	VADDPD       X0, X2, X2
-	VMOVQ        X2, 16512(AX)
+	VMOVQ        X2, 16512(DI)
 	VADDPD       Y9, Y3, Y3
 	VEXTRACTF128 $0x01, Y3, X0
 	VADDPD       X0, X3, X3
 	VPSRLDQ      $0x08, X3, X0
 	VADDPD       X0, X3, X3
-	VMOVQ        24768(AX), X0
+	VMOVQ        24768(DI), X0
 	VADDPD       X0, X3, X3
-	VMOVQ        X3, 24768(AX)
+	VMOVQ        X3, 24768(DI)
 	VADDPD       Y10, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X0
 	VADDPD       X0, X4, X4
 	VPSRLDQ      $0x08, X4, X0
 	VADDPD       X0, X4, X4
-	VMOVQ        33024(AX), X0
+	VMOVQ        33024(DI), X0
 	VADDPD       X0, X4, X4
-	VMOVQ        X4, 33024(AX)
+	VMOVQ        X4, 33024(DI)
 	VMINPD       Y11, Y5, Y5
 	VEXTRACTF128 $0x01, Y5, X0
 	VMINPD       X0, X5, X5
 	VPSRLDQ      $0x08, X5, X0
 	VMINPD       X0, X5, X5
-	VMOVQ        41280(AX), X0
+	VMOVQ        41280(DI), X0
 	VMINPD       X0, X5, X5
-	VMOVQ        X5, 41280(AX)
+	VMOVQ        X5, 41280(DI)
 	VMAXPD       Y12, Y6, Y6
 	VEXTRACTF128 $0x01, Y6, X0
 	VMAXPD       X0, X6, X6
 	VPSRLDQ      $0x08, X6, X0
 	VMAXPD       X0, X6, X6
-	VMOVQ        49536(AX), X0
+	VMOVQ        49536(DI), X0
 	VMAXPD       X0, X6, X6
-	VMOVQ        X6, 49536(AX)
+	VMOVQ        X6, 49536(DI)
 	ADDQ         $0x08, AX
 	ADDQ         SI, CX
-	DECQ         DX
-	JNZ          row
+	SUBQ         $0x00000001, DX
+	JGE          one
+
+one_done:
+	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
 
@@ -5298,25 +6533,26 @@ TEXT ·sumColumnsFloat64FullAVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+24(FP), BX
 	MOVQ  stride+32(FP), SI
 	MOVQ  DX, DI
-	SHRQ  $0x02, DI
+	SHRQ  $0x03, DI
 	IMULQ SI, DI
-	LEAQ  (DI)(DI*2), R8
-	SUBQ  $0x00000004, DX
-	JL    four_done
+	SUBQ  $0x00000008, DX
+	JL    eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS     (R9), Y0
-	VMOVUPS     8256(R9), Y1
-	VMOVUPS     16512(R9), Y2
-	VMOVUPS     24768(R9), Y3
-	VMOVUPS     33024(R9), Y4
-	VMOVUPS     41280(R9), Y5
-	VMOVUPS     49536(R9), Y6
+eight_lanes:
+	VMOVUPS     (R8), Y0
+	VMOVUPS     8256(R8), Y1
+	VMOVUPS     16512(R8), Y2
+	VMOVUPS     24768(R8), Y3
+	VMOVUPS     33024(R8), Y4
+	VMOVUPS     41280(R8), Y5
+	VMOVUPS     49536(R8), Y6
 	VMOVUPD     (R10), Y7
 	VMINPD      Y5, Y7, Y5
 	VMAXPD      Y6, Y7, Y6
@@ -5344,7 +6580,43 @@ four_lanes:
 	VADDPD      Y8, Y2, Y2
 	VFMADD231PD Y8, Y7, Y3
 	VFMADD231PD Y8, Y8, Y4
-	VMOVUPD     (R10)(R8*1), Y7
+	VMOVUPD     (R10)(R11*1), Y7
+	VMINPD      Y5, Y7, Y5
+	VMAXPD      Y6, Y7, Y6
+	VSUBPD      Y0, Y7, Y7
+	VADDPD      Y7, Y1, Y1
+	VMULPD      Y7, Y7, Y8
+	VADDPD      Y8, Y2, Y2
+	VFMADD231PD Y8, Y7, Y3
+	VFMADD231PD Y8, Y8, Y4
+	VMOVUPD     (R12), Y7
+	VMINPD      Y5, Y7, Y5
+	VMAXPD      Y6, Y7, Y6
+	VSUBPD      Y0, Y7, Y7
+	VADDPD      Y7, Y1, Y1
+	VMULPD      Y7, Y7, Y8
+	VADDPD      Y8, Y2, Y2
+	VFMADD231PD Y8, Y7, Y3
+	VFMADD231PD Y8, Y8, Y4
+	VMOVUPD     (R12)(DI*1), Y7
+	VMINPD      Y5, Y7, Y5
+	VMAXPD      Y6, Y7, Y6
+	VSUBPD      Y0, Y7, Y7
+	VADDPD      Y7, Y1, Y1
+	VMULPD      Y7, Y7, Y8
+	VADDPD      Y8, Y2, Y2
+	VFMADD231PD Y8, Y7, Y3
+	VFMADD231PD Y8, Y8, Y4
+	VMOVUPD     (R12)(DI*2), Y7
+	VMINPD      Y5, Y7, Y5
+	VMAXPD      Y6, Y7, Y6
+	VSUBPD      Y0, Y7, Y7
+	VADDPD      Y7, Y1, Y1
+	VMULPD      Y7, Y7, Y8
+	VADDPD      Y8, Y2, Y2
+	VFMADD231PD Y8, Y7, Y3
+	VFMADD231PD Y8, Y8, Y4
+	VMOVUPD     (R12)(R11*1), Y7
 	VMINPD      Y5, Y7, Y5
 	VMAXPD      Y6, Y7, Y6
 	VSUBPD      Y0, Y7, Y7
@@ -5353,30 +6625,32 @@ four_lanes:
 	VADDPD      Y0, Y2, Y2
 	VFMADD231PD Y0, Y7, Y3
 	VFMADD231PD Y0, Y0, Y4
-	VMOVUPD     Y1, 8256(R9)
-	VMOVUPD     Y2, 16512(R9)
-	VMOVUPD     Y3, 24768(R9)
-	VMOVUPD     Y4, 33024(R9)
-	VMOVUPD     Y5, 41280(R9)
-	VMOVUPD     Y6, 49536(R9)
-	ADDQ        $0x00000020, R9
+	VMOVUPD     Y1, 8256(R8)
+	VMOVUPD     Y2, 16512(R8)
+	VMOVUPD     Y3, 24768(R8)
+	VMOVUPD     Y4, 33024(R8)
+	VMOVUPD     Y5, 41280(R8)
+	VMOVUPD     Y6, 49536(R8)
+	ADDQ        $0x00000020, R8
 	ADDQ        $0x00000020, R10
-	SUBQ        $0x00000004, R11
-	JG          four_lanes
+	ADDQ        $0x00000020, R12
+	SUBQ        $0x00000004, R9
+	JG          eight_lanes
 	ADDQ        SI, CX
-	SUBQ        $0x00000004, DX
-	JGE         four
+	SUBQ        $0x00000008, DX
+	JGE         eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
 	VMOVUPS     (DI), Y0
@@ -5386,7 +6660,7 @@ one_lanes:
 	VMOVUPS     33024(DI), Y4
 	VMOVUPS     41280(DI), Y5
 	VMOVUPS     49536(DI), Y6
-	VMOVUPD     (R8), Y7
+	VMOVUPD     (R9), Y7
 	VMINPD      Y5, Y7, Y5
 	VMAXPD      Y6, Y7, Y6
 	VSUBPD      Y0, Y7, Y7
@@ -5402,8 +6676,8 @@ one_lanes:
 	VMOVUPD     Y5, 41280(DI)
 	VMOVUPD     Y6, 49536(DI)
 	ADDQ        $0x00000020, DI
-	ADDQ        $0x00000020, R8
-	SUBQ        $0x00000004, R9
+	ADDQ        $0x00000020, R9
+	SUBQ        $0x00000004, R8
 	JG          one_lanes
 	ADDQ        SI, CX
 	SUBQ        $0x00000001, DX
@@ -5423,9 +6697,146 @@ TEXT ·sumRowsFloat64SkipNaNAVX2(SB), NOSPLIT, $0-40
 	MOVQ           n+24(FP), BX
 	MOVQ           stride+32(FP), SI
 	VBROADCASTI128 const73b4b925<>+0(SB), Y0
+	MOVQ           DX, DI
+	SHRQ           $0x01, DI
+	MOVQ           DI, R8
+	SHLQ           $0x03, R8
+	IMULQ          SI, DI
+	SUBQ           $0x00000002, DX
+	JL             several_done
 
-row:
-	VBROADCASTSD (AX), Y1
+several:
+	MOVQ         AX, R9
+	MOVQ         CX, R10
+	VBROADCASTSD (R9), Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VBROADCASTSD (R9)(R8*1), Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	MOVQ         BX, R11
+	SUBQ         $0x00000008, R11
+	JL           several_by2_done
+
+several_by2:
+	VMOVUPD     (R10), Y9
+	VCMPPD      $0x07, Y9, Y9, Y10
+	VSUBPD      Y1, Y9, Y9
+	VANDPD      Y10, Y9, Y9
+	VPSUBQ      Y10, Y4, Y4
+	VFMADD231PD Y0, Y9, Y2
+	VFMADD231PD Y9, Y9, Y3
+	VMOVUPD     (R10)(DI*1), Y9
+	VCMPPD      $0x07, Y9, Y9, Y10
+	VSUBPD      Y5, Y9, Y9
+	VANDPD      Y10, Y9, Y9
+	VPSUBQ      Y10, Y8, Y8
+	VFMADD231PD Y0, Y9, Y6
+	VFMADD231PD Y9, Y9, Y7
+	VMOVUPD     32(R10), Y9
+	VCMPPD      $0x07, Y9, Y9, Y10
+	VSUBPD      Y1, Y9, Y9
+	VANDPD      Y10, Y9, Y9
+	VPSUBQ      Y10, Y4, Y4
+	VFMADD231PD Y0, Y9, Y2
+	VFMADD231PD Y9, Y9, Y3
+	VMOVUPD     32(R10)(DI*1), Y9
+	VCMPPD      $0x07, Y9, Y9, Y10
+	VSUBPD      Y5, Y9, Y9
+	VANDPD      Y10, Y9, Y9
+	VPSUBQ      Y10, Y8, Y8
+	VFMADD231PD Y0, Y9, Y6
+	VFMADD231PD Y9, Y9, Y7
+	ADDQ        $0x00000040, R10
+	SUBQ        $0x00000008, R11
+	JGE         several_by2
+
+several_by2_done:
+	ADDQ $0x00000008, R11
+	SUBQ $0x00000004, R11
+	JL   several_by1_done
+
+several_by1:
+	VMOVUPD     (R10), Y9
+	VCMPPD      $0x07, Y9, Y9, Y10
+	VSUBPD      Y1, Y9, Y9
+	VANDPD      Y10, Y9, Y9
+	VPSUBQ      Y10, Y4, Y4
+	VFMADD231PD Y0, Y9, Y2
+	VFMADD231PD Y9, Y9, Y3
+	VMOVUPD     (R10)(DI*1), Y9
+	VCMPPD      $0x07, Y9, Y9, Y10
+	VSUBPD      Y5, Y9, Y9
+	VANDPD      Y10, Y9, Y9
+	VPSUBQ      Y10, Y8, Y8
+	VFMADD231PD Y0, Y9, Y6
+	VFMADD231PD Y9, Y9, Y7
+	ADDQ        $0x00000020, R10
+	SUBQ        $0x00000004, R11
+	JGE         several_by1
+
+several_by1_done:
+	ADDQ         $0x00000004, R11
+	VEXTRACTF128 $0x01, Y2, X1
+	VADDPD       X1, X2, X2
+	VPSRLDQ      $0x08, X2, X1
+	VADDPD       X1, X2, X2
+	VMOVQ        8256(R9), X1
+	VADDPD       X1, X2, X2
+	VMOVQ        X2, 8256(R9)
+	VEXTRACTF128 $0x01, Y3, X1
+	VADDPD       X1, X3, X3
+	VPSRLDQ      $0x08, X3, X1
+	VADDPD       X1, X3, X3
+	VMOVQ        16512(R9), X1
+	VADDPD       X1, X3, X3
+	VMOVQ        X3, 16512(R9)
+	VEXTRACTF128 $0x01, Y4, X1
+	VPADDQ       X1, X4, X4
+	VPSRLDQ      $0x08, X4, X1
+	VPADDQ       X1, X4, X4
+	VMOVQ        57792(R9), X1
+	VPADDQ       X1, X4, X4
+	VMOVQ        X4, 57792(R9)
+	VEXTRACTF128 $0x01, Y6, X1
+	VADDPD       X1, X6, X6
+	VPSRLDQ      $0x08, X6, X1
+	VADDPD       X1, X6, X6
+	VMOVQ        8256(R9)(R8*1), X1
+	VADDPD       X1, X6, X6
+	VMOVQ        X6, 8256(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y7, X1
+	VADDPD       X1, X7, X7
+	VPSRLDQ      $0x08, X7, X1
+	VADDPD       X1, X7, X7
+	VMOVQ        16512(R9)(R8*1), X1
+	VADDPD       X1, X7, X7
+	VMOVQ        X7, 16512(R9)(R8*1)
+	VEXTRACTF128 $0x01, Y8, X1
+	VPADDQ       X1, X8, X8
+	VPSRLDQ      $0x08, X8, X1
+	VPADDQ       X1, X8, X8
+	VMOVQ        57792(R9)(R8*1), X1
+	VPADDQ       X1, X8, X8
+	VMOVQ        X8, 57792(R9)(R8*1)
+	ADDQ         $0x08, AX
+	ADDQ         SI, CX
+	SUBQ         $0x00000002, DX
+	JGE          several
+
+several_done:
+	ADDQ $0x00000002, DX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	SUBQ $0x00000001, DX
+	JL   one_done
+
+one:
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	VBROADCASTSD (DI), Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
@@ -5435,63 +6846,62 @@ row:
 	VXORPS       Y8, Y8, Y8
 	VXORPS       Y9, Y9, Y9
 	VXORPS       Y10, Y10, Y10
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	SUBQ         $0x00000010, R8
-	JL           by4_done
+	MOVQ         BX, R9
+	SUBQ         $0x00000010, R9
+	JL           one_by4_done
 
-by4:
-	VMOVUPD     (DI), Y11
+one_by4:
+	VMOVUPD     (R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
 	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y2
 	VFMADD231PD Y11, Y11, Y3
-	VMOVUPD     32(DI), Y11
+	VMOVUPD     32(R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
 	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y5
 	VFMADD231PD Y11, Y11, Y6
-	VMOVUPD     64(DI), Y11
+	VMOVUPD     64(R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
 	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y7
 	VFMADD231PD Y11, Y11, Y8
-	VMOVUPD     96(DI), Y11
+	VMOVUPD     96(R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
 	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y9
 	VFMADD231PD Y11, Y11, Y10
-	ADDQ        $0x00000080, DI
-	SUBQ        $0x00000010, R8
-	JGE         by4
+	ADDQ        $0x00000080, R8
+	SUBQ        $0x00000010, R9
+	JGE         one_by4
 
-by4_done:
-	ADDQ $0x00000010, R8
-	SUBQ $0x00000004, R8
-	JL   by1_done
+one_by4_done:
+	ADDQ $0x00000010, R9
+	SUBQ $0x00000004, R9
+	JL   one_by1_done
 
-by1:
-	VMOVUPD     (DI), Y11
+one_by1:
+	VMOVUPD     (R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
 	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y2
 	VFMADD231PD Y11, Y11, Y3
-	ADDQ        $0x00000020, DI
-	SUBQ        $0x00000004, R8
-	JGE         by1
+	ADDQ        $0x00000020, R8
+	SUBQ        $0x00000004, R9
+	JGE         one_by1
 
-by1_done:
-	ADDQ         $0x00000004, R8
+one_by1_done:
+	ADDQ         $0x00000004, R9
 	VADDPD       Y5, Y2, Y2
 	VADDPD       Y7, Y2, Y2
 	VADDPD       Y9, Y2, Y2
@@ -5499,9 +6909,9 @@ by1_done:
 	VADDPD       X1, X2, X2
 	VPSRLDQ      $0x08, X2, X1
 	VADDPD       X1, X2, X2
-	VMOVQ        8256(AX), X1
+	VMOVQ        8256(DI), X1
 	VADDPD       X1, X2, X2
-	VMOVQ        X2, 8256(AX)
+	VMOVQ        X2, 8256(DI)
 	VADDPD       Y6, Y3, Y3
 	VADDPD       Y8, Y3, Y3
 	VADDPD       Y10, Y3, Y3
@@ -5509,20 +6919,23 @@ by1_done:
 	VADDPD       X1, X3, X3
 	VPSRLDQ      $0x08, X3, X1
 	VADDPD       X1, X3, X3
-	VMOVQ        16512(AX), X1
+	VMOVQ        16512(DI), X1
 	VADDPD       X1, X3, X3
-	VMOVQ        X3, 16512(AX)
+	VMOVQ        X3, 16512(DI)
 	VEXTRACTF128 $0x01, Y4, X1
 	VPADDQ       X1, X4, X4
 	VPSRLDQ      $0x08, X4, X1
 	VPADDQ       X1, X4, X4
-	VMOVQ        57792(AX), X1
+	VMOVQ        57792(DI), X1
 	VPADDQ       X1, X4, X4
-	VMOVQ        X4, 57792(AX)
+	VMOVQ        X4, 57792(DI)
 	ADDQ         $0x08, AX
 	ADDQ         SI, CX
-	DECQ         DX
-	JNZ          row
+	SUBQ         $0x00000001, DX
+	JGE          one
+
+one_done:
+	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
 
@@ -5536,22 +6949,23 @@ TEXT ·sumColumnsFloat64SkipNaNAVX2(SB), NOSPLIT, $0-40
 	MOVQ           n+24(FP), BX
 	MOVQ           stride+32(FP), SI
 	MOVQ           DX, DI
-	SHRQ           $0x02, DI
+	SHRQ           $0x03, DI
 	IMULQ          SI, DI
-	LEAQ           (DI)(DI*2), R8
-	SUBQ           $0x00000004, DX
-	JL             four_done
+	SUBQ           $0x00000008, DX
+	JL             eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS     (R9), Y1
-	VMOVUPS     8256(R9), Y2
-	VMOVUPS     16512(R9), Y3
-	VMOVUPS     57792(R9), Y4
+eight_lanes:
+	VMOVUPS     (R8), Y1
+	VMOVUPS     8256(R8), Y2
+	VMOVUPS     16512(R8), Y3
+	VMOVUPS     57792(R8), Y4
 	VMOVUPD     (R10), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
 	VSUBPD      Y1, Y5, Y5
@@ -5573,41 +6987,71 @@ four_lanes:
 	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
-	VMOVUPD     (R10)(R8*1), Y5
+	VMOVUPD     (R10)(R11*1), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
 	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
-	VMOVUPD     Y2, 8256(R9)
-	VMOVUPD     Y3, 16512(R9)
-	VMOVUPD     Y4, 57792(R9)
-	ADDQ        $0x00000020, R9
+	VMOVUPD     (R12), Y5
+	VCMPPD      $0x07, Y5, Y5, Y6
+	VSUBPD      Y1, Y5, Y5
+	VANDPD      Y6, Y5, Y5
+	VPSUBQ      Y6, Y4, Y4
+	VFMADD231PD Y0, Y5, Y2
+	VFMADD231PD Y5, Y5, Y3
+	VMOVUPD     (R12)(DI*1), Y5
+	VCMPPD      $0x07, Y5, Y5, Y6
+	VSUBPD      Y1, Y5, Y5
+	VANDPD      Y6, Y5, Y5
+	VPSUBQ      Y6, Y4, Y4
+	VFMADD231PD Y0, Y5, Y2
+	VFMADD231PD Y5, Y5, Y3
+	VMOVUPD     (R12)(DI*2), Y5
+	VCMPPD      $0x07, Y5, Y5, Y6
+	VSUBPD      Y1, Y5, Y5
+	VANDPD      Y6, Y5, Y5
+	VPSUBQ      Y6, Y4, Y4
+	VFMADD231PD Y0, Y5, Y2
+	VFMADD231PD Y5, Y5, Y3
+	VMOVUPD     (R12)(R11*1), Y5
+	VCMPPD      $0x07, Y5, Y5, Y6
+	VSUBPD      Y1, Y5, Y5
+	VANDPD      Y6, Y5, Y5
+	VPSUBQ      Y6, Y4, Y4
+	VFMADD231PD Y0, Y5, Y2
+	VFMADD231PD Y5, Y5, Y3
+	VMOVUPD     Y2, 8256(R8)
+	VMOVUPD     Y3, 16512(R8)
+	VMOVUPD     Y4, 57792(R8)
+	ADDQ        $0x00000020, R8
 	ADDQ        $0x00000020, R10
-	SUBQ        $0x00000004, R11
-	JG          four_lanes
+	ADDQ        $0x00000020, R12
+	SUBQ        $0x00000004, R9
+	JG          eight_lanes
 	ADDQ        SI, CX
-	SUBQ        $0x00000004, DX
-	JGE         four
+	SUBQ        $0x00000008, DX
+	JGE         eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
 	VMOVUPS     (DI), Y1
 	VMOVUPS     8256(DI), Y2
 	VMOVUPS     16512(DI), Y3
 	VMOVUPS     57792(DI), Y4
-	VMOVUPD     (R8), Y5
+	VMOVUPD     (R9), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
@@ -5618,8 +7062,8 @@ one_lanes:
 	VMOVUPD     Y3, 16512(DI)
 	VMOVUPD     Y4, 57792(DI)
 	ADDQ        $0x00000020, DI
-	ADDQ        $0x00000020, R8
-	SUBQ        $0x00000004, R9
+	ADDQ        $0x00000020, R9
+	SUBQ        $0x00000004, R8
 	JG          one_lanes
 	ADDQ        SI, CX
 	SUBQ        $0x00000001, DX
@@ -5638,29 +7082,32 @@ TEXT ·sumRowsFloat64FullSkipNaNAVX2(SB), NOSPLIT, $0-40
 	MOVQ rows+16(FP), DX
 	MOVQ n+24(FP), BX
 	MOVQ stride+32(FP), SI
+	SUBQ $0x00000001, DX
+	JL   one_done
 
-row:
-	VBROADCASTSD (AX), Y0
+one:
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	VBROADCASTSD (DI), Y0
 	VXORPS       Y1, Y1, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
-	VBROADCASTSD 41280(AX), Y5
-	VBROADCASTSD 49536(AX), Y6
+	VBROADCASTSD 41280(DI), Y5
+	VBROADCASTSD 49536(DI), Y6
 	VXORPS       Y7, Y7, Y7
 	VXORPS       Y8, Y8, Y8
 	VXORPS       Y9, Y9, Y9
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
-	VBROADCASTSD 41280(AX), Y12
-	VBROADCASTSD 49536(AX), Y13
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	SUBQ         $0x00000008, R8
-	JL           by2_done
+	VBROADCASTSD 41280(DI), Y12
+	VBROADCASTSD 49536(DI), Y13
+	MOVQ         BX, R9
+	SUBQ         $0x00000008, R9
+	JL           one_by2_done
 
-by2:
-	VMOVUPD     (DI), Y14
+one_by2:
+	VMOVUPD     (R8), Y14
 	VMINPD      Y5, Y14, Y5
 	VMAXPD      Y6, Y14, Y6
 	VCMPPD      $0x07, Y14, Y14, Y15
@@ -5672,7 +7119,7 @@ by2:
 	VADDPD      Y15, Y2, Y2
 	VFMADD231PD Y15, Y14, Y3
 	VFMADD231PD Y15, Y15, Y4
-	VMOVUPD     32(DI), Y14
+	VMOVUPD     32(R8), Y14
 	VMINPD      Y12, Y14, Y12
 	VMAXPD      Y13, Y14, Y13
 	VCMPPD      $0x07, Y14, Y14, Y15
@@ -5684,17 +7131,17 @@ by2:
 	VADDPD      Y15, Y9, Y9
 	VFMADD231PD Y15, Y14, Y10
 	VFMADD231PD Y15, Y15, Y11
-	ADDQ        $0x00000040, DI
-	SUBQ        $0x00000008, R8
-	JGE         by2
+	ADDQ        $0x00000040, R8
+	SUBQ        $0x00000008, R9
+	JGE         one_by2
 
-by2_done:
-	ADDQ $0x00000008, R8
-	SUBQ $0x00000004, R8
-	JL   by1_done
+one_by2_done:
+	ADDQ $0x00000008, R9
+	SUBQ $0x00000004, R9
+	JL   one_by1_done
 
-by1:
-	VMOVUPD     (DI), Y14
+one_by1:
+	VMOVUPD     (R8), Y14
 	VMINPD      Y5, Y14, Y5
 	VMAXPD      Y6, Y14, Y6
 	VCMPPD      $0x07, Y14, Y14, Y15
@@ -5706,71 +7153,74 @@ by1:
 	VADDPD      Y15, Y2, Y2
 	VFMADD231PD Y15, Y14, Y3
 	VFMADD231PD Y15, Y15, Y4
-	ADDQ        $0x00000020, DI
-	SUBQ        $0x00000004, R8
-	JGE         by1
+	ADDQ        $0x00000020, R8
+	SUBQ        $0x00000004, R9
+	JGE         one_by1
 
-by1_done:
-	ADDQ         $0x00000004, R8
+one_by1_done:
+	ADDQ         $0x00000004, R9
 	VADDPD       Y8, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPD       X0, X1, X1
 	VPSRLDQ      $0x08, X1, X0
 	VADDPD       X0, X1, X1
-	VMOVQ        8256(AX), X0
+	VMOVQ        8256(DI), X0
 	VADDPD       X0, X1, X1
-	VMOVQ        X1, 8256(AX)
+	VMOVQ        X1, 8256(DI)
 	VADDPD       Y9, Y2, Y2
 	VEXTRACTF128 $0x01, Y2, X0
 	VADDPD       X0, X2, X2
 	VPSRLDQ      $0x08, X2, X0
 	VADDPD       X0, X2, X2
-	VMOVQ        16512(AX), X0
+	VMOVQ        16512(DI), X0
 	VADDPD       X0, X2, X2
-	VMOVQ        X2, 16512(AX)
+	VMOVQ        X2, 16512(DI)
 	VADDPD       Y10, Y3, Y3
 	VEXTRACTF128 $0x01, Y3, X0
 	VADDPD       X0, X3, X3
 	VPSRLDQ      $0x08, X3, X0
 	VADDPD       X0, X3, X3
-	VMOVQ        24768(AX), X0
+	VMOVQ        24768(DI), X0
 	VADDPD       X0, X3, X3
-	VMOVQ        X3, 24768(AX)
+	VMOVQ        X3, 24768(DI)
 	VADDPD       Y11, Y4, Y4
 	VEXTRACTF128 $0x01, Y4, X0
 	VADDPD       X0, X4, X4
 	VPSRLDQ      $0x08, X4, X0
 	VADDPD       X0, X4, X4
-	VMOVQ        33024(AX), X0
+	VMOVQ        33024(DI), X0
 	VADDPD       X0, X4, X4
-	VMOVQ        X4, 33024(AX)
+	VMOVQ        X4, 33024(DI)
 	VMINPD       Y12, Y5, Y5
 	VEXTRACTF128 $0x01, Y5, X0
 	VMINPD       X0, X5, X5
 	VPSRLDQ      $0x08, X5, X0
 	VMINPD       X0, X5, X5
-	VMOVQ        41280(AX), X0
+	VMOVQ        41280(DI), X0
 	VMINPD       X0, X5, X5
-	VMOVQ        X5, 41280(AX)
+	VMOVQ        X5, 41280(DI)
 	VMAXPD       Y13, Y6, Y6
 	VEXTRACTF128 $0x01, Y6, X0
 	VMAXPD       X0, X6, X6
 	VPSRLDQ      $0x08, X6, X0
 	VMAXPD       X0, X6, X6
-	VMOVQ        49536(AX), X0
+	VMOVQ        49536(DI), X0
 	VMAXPD       X0, X6, X6
-	VMOVQ        X6, 49536(AX)
+	VMOVQ        X6, 49536(DI)
 	VEXTRACTF128 $0x01, Y7, X0
 	VPADDQ       X0, X7, X7
 	VPSRLDQ      $0x08, X7, X0
 	VPADDQ       X0, X7, X7
-	VMOVQ        57792(AX), X0
+	VMOVQ        57792(DI), X0
 	VPADDQ       X0, X7, X7
-	VMOVQ        X7, 57792(AX)
+	VMOVQ        X7, 57792(DI)
 	ADDQ         $0x08, AX
 	ADDQ         SI, CX
-	DECQ         DX
-	JNZ          row
+	SUBQ         $0x00000001, DX
+	JGE          one
+
+one_done:
+	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
 
@@ -5783,26 +7233,27 @@ TEXT ·sumColumnsFloat64FullSkipNaNAVX2(SB), NOSPLIT, $0-40
 	MOVQ  n+24(FP), BX
 	MOVQ  stride+32(FP), SI
 	MOVQ  DX, DI
-	SHRQ  $0x02, DI
+	SHRQ  $0x03, DI
 	IMULQ SI, DI
-	LEAQ  (DI)(DI*2), R8
-	SUBQ  $0x00000004, DX
-	JL    four_done
+	SUBQ  $0x00000008, DX
+	JL    eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS     (R9), Y0
-	VMOVUPS     8256(R9), Y1
-	VMOVUPS     16512(R9), Y2
-	VMOVUPS     24768(R9), Y3
-	VMOVUPS     33024(R9), Y4
-	VMOVUPS     41280(R9), Y5
-	VMOVUPS     49536(R9), Y6
-	VMOVUPS     57792(R9), Y7
+eight_lanes:
+	VMOVUPS     (R8), Y0
+	VMOVUPS     8256(R8), Y1
+	VMOVUPS     16512(R8), Y2
+	VMOVUPS     24768(R8), Y3
+	VMOVUPS     33024(R8), Y4
+	VMOVUPS     41280(R8), Y5
+	VMOVUPS     49536(R8), Y6
+	VMOVUPS     57792(R8), Y7
 	VMOVUPD     (R10), Y8
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
@@ -5839,7 +7290,55 @@ four_lanes:
 	VADDPD      Y9, Y2, Y2
 	VFMADD231PD Y9, Y8, Y3
 	VFMADD231PD Y9, Y9, Y4
-	VMOVUPD     (R10)(R8*1), Y8
+	VMOVUPD     (R10)(R11*1), Y8
+	VMINPD      Y5, Y8, Y5
+	VMAXPD      Y6, Y8, Y6
+	VCMPPD      $0x07, Y8, Y8, Y9
+	VSUBPD      Y0, Y8, Y8
+	VANDPD      Y9, Y8, Y8
+	VPSUBQ      Y9, Y7, Y7
+	VADDPD      Y8, Y1, Y1
+	VMULPD      Y8, Y8, Y9
+	VADDPD      Y9, Y2, Y2
+	VFMADD231PD Y9, Y8, Y3
+	VFMADD231PD Y9, Y9, Y4
+	VMOVUPD     (R12), Y8
+	VMINPD      Y5, Y8, Y5
+	VMAXPD      Y6, Y8, Y6
+	VCMPPD      $0x07, Y8, Y8, Y9
+	VSUBPD      Y0, Y8, Y8
+	VANDPD      Y9, Y8, Y8
+	VPSUBQ      Y9, Y7, Y7
+	VADDPD      Y8, Y1, Y1
+	VMULPD      Y8, Y8, Y9
+	VADDPD      Y9, Y2, Y2
+	VFMADD231PD Y9, Y8, Y3
+	VFMADD231PD Y9, Y9, Y4
+	VMOVUPD     (R12)(DI*1), Y8
+	VMINPD      Y5, Y8, Y5
+	VMAXPD      Y6, Y8, Y6
+	VCMPPD      $0x07, Y8, Y8, Y9
+	VSUBPD      Y0, Y8, Y8
+	VANDPD      Y9, Y8, Y8
+	VPSUBQ      Y9, Y7, Y7
+	VADDPD      Y8, Y1, Y1
+	VMULPD      Y8, Y8, Y9
+	VADDPD      Y9, Y2, Y2
+	VFMADD231PD Y9, Y8, Y3
+	VFMADD231PD Y9, Y9, Y4
+	VMOVUPD     (R12)(DI*2), Y8
+	VMINPD      Y5, Y8, Y5
+	VMAXPD      Y6, Y8, Y6
+	VCMPPD      $0x07, Y8, Y8, Y9
+	VSUBPD      Y0, Y8, Y8
+	VANDPD      Y9, Y8, Y8
+	VPSUBQ      Y9, Y7, Y7
+	VADDPD      Y8, Y1, Y1
+	VMULPD      Y8, Y8, Y9
+	VADDPD      Y9, Y2, Y2
+	VFMADD231PD Y9, Y8, Y3
+	VFMADD231PD Y9, Y9, Y4
+	VMOVUPD     (R12)(R11*1), Y8
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
@@ -5851,31 +7350,33 @@ four_lanes:
 	VADDPD      Y0, Y2, Y2
 	VFMADD231PD Y0, Y8, Y3
 	VFMADD231PD Y0, Y0, Y4
-	VMOVUPD     Y1, 8256(R9)
-	VMOVUPD     Y2, 16512(R9)
-	VMOVUPD     Y3, 24768(R9)
-	VMOVUPD     Y4, 33024(R9)
-	VMOVUPD     Y5, 41280(R9)
-	VMOVUPD     Y6, 49536(R9)
-	VMOVUPD     Y7, 57792(R9)
-	ADDQ        $0x00000020, R9
+	VMOVUPD     Y1, 8256(R8)
+	VMOVUPD     Y2, 16512(R8)
+	VMOVUPD     Y3, 24768(R8)
+	VMOVUPD     Y4, 33024(R8)
+	VMOVUPD     Y5, 41280(R8)
+	VMOVUPD     Y6, 49536(R8)
+	VMOVUPD     Y7, 57792(R8)
+	ADDQ        $0x00000020, R8
 	ADDQ        $0x00000020, R10
-	SUBQ        $0x00000004, R11
-	JG          four_lanes
+	ADDQ        $0x00000020, R12
+	SUBQ        $0x00000004, R9
+	JG          eight_lanes
 	ADDQ        SI, CX
-	SUBQ        $0x00000004, DX
-	JGE         four
+	SUBQ        $0x00000008, DX
+	JGE         eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
 	VMOVUPS     (DI), Y0
@@ -5886,7 +7387,7 @@ one_lanes:
 	VMOVUPS     41280(DI), Y5
 	VMOVUPS     49536(DI), Y6
 	VMOVUPS     57792(DI), Y7
-	VMOVUPD     (R8), Y8
+	VMOVUPD     (R9), Y8
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
@@ -5906,8 +7407,8 @@ one_lanes:
 	VMOVUPD     Y6, 49536(DI)
 	VMOVUPD     Y7, 57792(DI)
 	ADDQ        $0x00000020, DI
-	ADDQ        $0x00000020, R8
-	SUBQ        $0x00000004, R9
+	ADDQ        $0x00000020, R9
+	SUBQ        $0x00000004, R8
 	JG          one_lanes
 	ADDQ        SI, CX
 	SUBQ        $0x00000001, DX
@@ -5951,15 +7452,7 @@ whole:
 	JGE        whole
 
 whole_done:
-	ADDQ      $0x00000020, R8
-	JZ        fold
-	VPMOVZXBW (DI), Y3
-	VPSADBW   Y0, Y3, Y4
-	VPADDD    Y4, Y1, Y1
-	VPMADDWD  Y3, Y3, Y3
-	VPADDD    Y3, Y2, Y2
-
-fold:
+	ADDQ         $0x00000020, R8
 	VEXTRACTF128 $0x01, Y1, X3
 	VPADDD       X3, X1, X1
 	VPSRLDQ      $0x08, X1, X3
@@ -5988,94 +7481,174 @@ fold:
 TEXT ·sumByteColumnsAVX2(SB), NOSPLIT, $0-40
 	VXORPS         Y0, Y0, Y0
 	VBROADCASTI128 const07471765<>+0(SB), Y1
+	VMOVUPS        constdabaf625<>+0(SB), Y2
 	MOVQ           sums+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           rows+16(FP), DX
 	MOVQ           n+24(FP), BX
 	MOVQ           stride+32(FP), SI
 	MOVQ           DX, DI
-	SHRQ           $0x02, DI
+	SHRQ           $0x03, DI
 	IMULQ          SI, DI
-	LEAQ           (DI)(DI*2), R8
-	SUBQ           $0x00000004, DX
-	JL             four_done
+	SUBQ           $0x00000008, DX
+	JL             eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS    (R10), X2
-	VMOVUPS    (R10)(DI*1), X3
-	VMOVUPS    (R10)(DI*2), X4
-	VMOVUPS    (R10)(R8*1), X5
-	VPUNPCKLBW X3, X2, X6
-	VPMOVZXBW  X6, Y6
+eight_lanes:
+	VPERMD     (R10), Y2, Y3
+	VPERMD     (R10)(DI*1), Y2, Y4
+	VPUNPCKLBW Y4, Y3, Y5
+	VPUNPCKLBW Y0, Y5, Y6
 	VPMADDWD   Y6, Y6, Y7
-	VPADDD     4128(R9), Y7, Y7
-	VPUNPCKLBW X5, X4, X8
-	VPMOVZXBW  X8, Y8
-	VPMADDWD   Y8, Y8, Y9
-	VPADDD     Y7, Y9, Y7
-	VPADDW     Y6, Y8, Y8
-	VPMADDWD   Y1, Y8, Y6
-	VPADDD     (R9), Y6, Y6
-	VMOVUPS    Y6, (R9)
-	VMOVUPS    Y7, 4128(R9)
-	VPUNPCKHBW X3, X2, X2
-	VPMOVZXBW  X2, Y2
-	VPMADDWD   Y2, Y2, Y3
-	VPADDD     4160(R9), Y3, Y3
-	VPUNPCKHBW X5, X4, X4
-	VPMOVZXBW  X4, Y4
-	VPMADDWD   Y4, Y4, Y5
-	VPADDD     Y3, Y5, Y3
-	VPADDW     Y2, Y4, Y4
-	VPMADDWD   Y1, Y4, Y2
-	VPADDD     32(R9), Y2, Y2
-	VMOVUPS    Y2, 32(R9)
-	VMOVUPS    Y3, 4160(R9)
-	ADDQ       $0x00000040, R9
-	ADDQ       $0x00000010, R10
-	SUBQ       $0x00000010, R11
-	JG         four_lanes
+	VPUNPCKHBW Y0, Y5, Y5
+	VPMADDWD   Y5, Y5, Y8
+	VPUNPCKHBW Y4, Y3, Y3
+	VPUNPCKLBW Y0, Y3, Y4
+	VPMADDWD   Y4, Y4, Y9
+	VPUNPCKHBW Y0, Y3, Y3
+	VPMADDWD   Y3, Y3, Y10
+	VPERMD     (R10)(DI*2), Y2, Y11
+	VPERMD     (R10)(R11*1), Y2, Y12
+	VPUNPCKLBW Y12, Y11, Y13
+	VPUNPCKLBW Y0, Y13, Y14
+	VPADDW     Y14, Y6, Y6
+	VPMADDWD   Y14, Y14, Y14
+	VPADDD     Y14, Y7, Y7
+	VPUNPCKHBW Y0, Y13, Y13
+	VPADDW     Y13, Y5, Y5
+	VPMADDWD   Y13, Y13, Y13
+	VPADDD     Y13, Y8, Y8
+	VPUNPCKHBW Y12, Y11, Y11
+	VPUNPCKLBW Y0, Y11, Y12
+	VPADDW     Y12, Y4, Y4
+	VPMADDWD   Y12, Y12, Y12
+	VPADDD     Y12, Y9, Y9
+	VPUNPCKHBW Y0, Y11, Y11
+	VPADDW     Y11, Y3, Y3
+	VPMADDWD   Y11, Y11, Y11
+	VPADDD     Y11, Y10, Y10
+	VPERMD     (R12), Y2, Y11
+	VPERMD     (R12)(DI*1), Y2, Y12
+	VPUNPCKLBW Y12, Y11, Y13
+	VPUNPCKLBW Y0, Y13, Y14
+	VPADDW     Y14, Y6, Y6
+	VPMADDWD   Y14, Y14, Y14
+	VPADDD     Y14, Y7, Y7
+	VPUNPCKHBW Y0, Y13, Y13
+	VPADDW     Y13, Y5, Y5
+	VPMADDWD   Y13, Y13, Y13
+	VPADDD     Y13, Y8, Y8
+	VPUNPCKHBW Y12, Y11, Y11
+	VPUNPCKLBW Y0, Y11, Y12
+	VPADDW     Y12, Y4, Y4
+	VPMADDWD   Y12, Y12, Y12
+	VPADDD     Y12, Y9, Y9
+	VPUNPCKHBW Y0, Y11, Y11
+	VPADDW     Y11, Y3, Y3
+	VPMADDWD   Y11, Y11, Y11
+	VPADDD     Y11, Y10, Y10
+	VPERMD     (R12)(DI*2), Y2, Y11
+	VPERMD     (R12)(R11*1), Y2, Y12
+	VPUNPCKLBW Y12, Y11, Y13
+	VPUNPCKLBW Y0, Y13, Y14
+	VPADDW     Y14, Y6, Y6
+	VPMADDWD   Y14, Y14, Y14
+	VPADDD     Y14, Y7, Y7
+	VPUNPCKHBW Y0, Y13, Y13
+	VPADDW     Y13, Y5, Y5
+	VPMADDWD   Y13, Y13, Y13
+	VPADDD     Y13, Y8, Y8
+	VPUNPCKHBW Y12, Y11, Y11
+	VPUNPCKLBW Y0, Y11, Y12
+	VPADDW     Y12, Y4, Y4
+	VPMADDWD   Y12, Y12, Y12
+	VPADDD     Y12, Y9, Y9
+	VPUNPCKHBW Y0, Y11, Y11
+	VPADDW     Y11, Y3, Y3
+	VPMADDWD   Y11, Y11, Y11
+	VPADDD     Y11, Y10, Y10
+	VPMADDWD   Y1, Y6, Y6
+	VPADDD     (R8), Y6, Y6
+	VMOVUPS    Y6, (R8)
+	VPADDD     4128(R8), Y7, Y6
+	VMOVUPS    Y6, 4128(R8)
+	VPMADDWD   Y1, Y5, Y5
+	VPADDD     32(R8), Y5, Y5
+	VMOVUPS    Y5, 32(R8)
+	VPADDD     4160(R8), Y8, Y5
+	VMOVUPS    Y5, 4160(R8)
+	VPMADDWD   Y1, Y4, Y4
+	VPADDD     64(R8), Y4, Y4
+	VMOVUPS    Y4, 64(R8)
+	VPADDD     4192(R8), Y9, Y4
+	VMOVUPS    Y4, 4192(R8)
+	VPMADDWD   Y1, Y3, Y3
+	VPADDD     96(R8), Y3, Y3
+	VMOVUPS    Y3, 96(R8)
+	VPADDD     4224(R8), Y10, Y3
+	VMOVUPS    Y3, 4224(R8)
+	ADDQ       $0x00000080, R8
+	ADDQ       $0x00000020, R10
+	ADDQ       $0x00000020, R12
+	SUBQ       $0x00000020, R9
+	JG         eight_lanes
 	ADDQ       SI, CX
-	SUBQ       $0x00000004, DX
-	JGE        four
+	SUBQ       $0x00000008, DX
+	JGE        eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
-	VMOVUPS    (R8), X2
-	VPUNPCKLBW X0, X2, X3
-	VPMOVZXBW  X3, Y3
-	VPMADDWD   Y3, Y3, Y4
-	VPADDD     4128(DI), Y4, Y4
+	VPERMD     (R9), Y2, Y3
+	VPUNPCKLBW Y0, Y3, Y4
+	VPUNPCKLBW Y0, Y4, Y5
+	VPMADDWD   Y5, Y5, Y6
+	VPUNPCKHBW Y0, Y4, Y4
+	VPMADDWD   Y4, Y4, Y7
+	VPUNPCKHBW Y0, Y3, Y3
+	VPUNPCKLBW Y0, Y3, Y8
+	VPMADDWD   Y8, Y8, Y9
+	VPUNPCKHBW Y0, Y3, Y3
+	VPMADDWD   Y3, Y3, Y10
+	VPMADDWD   Y1, Y5, Y5
+	VPADDD     (DI), Y5, Y5
+	VMOVUPS    Y5, (DI)
+	VPADDD     4128(DI), Y6, Y5
+	VMOVUPS    Y5, 4128(DI)
+	VPMADDWD   Y1, Y4, Y4
+	VPADDD     32(DI), Y4, Y4
+	VMOVUPS    Y4, 32(DI)
+	VPADDD     4160(DI), Y7, Y4
+	VMOVUPS    Y4, 4160(DI)
+	VPMADDWD   Y1, Y8, Y4
+	VPADDD     64(DI), Y4, Y4
+	VMOVUPS    Y4, 64(DI)
+	VPADDD     4192(DI), Y9, Y4
+	VMOVUPS    Y4, 4192(DI)
 	VPMADDWD   Y1, Y3, Y3
-	VPADDD     (DI), Y3, Y3
-	VMOVUPS    Y3, (DI)
-	VMOVUPS    Y4, 4128(DI)
-	VPUNPCKHBW X0, X2, X2
-	VPMOVZXBW  X2, Y2
-	VPMADDWD   Y2, Y2, Y3
-	VPADDD     4160(DI), Y3, Y3
-	VPMADDWD   Y1, Y2, Y2
-	VPADDD     32(DI), Y2, Y2
-	VMOVUPS    Y2, 32(DI)
-	VMOVUPS    Y3, 4160(DI)
-	ADDQ       $0x00000040, DI
-	ADDQ       $0x00000010, R8
-	SUBQ       $0x00000010, R9
+	VPADDD     96(DI), Y3, Y3
+	VMOVUPS    Y3, 96(DI)
+	VPADDD     4224(DI), Y10, Y3
+	VMOVUPS    Y3, 4224(DI)
+	ADDQ       $0x00000080, DI
+	ADDQ       $0x00000020, R9
+	SUBQ       $0x00000020, R8
 	JG         one_lanes
 	ADDQ       SI, CX
 	SUBQ       $0x00000001, DX
@@ -6089,6 +7662,12 @@ one_done:
 DATA const07471765<>+0(SB)/8, $0x0001000100010001
 DATA const07471765<>+8(SB)/8, $0x0001000100010001
 GLOBL const07471765<>(SB), RODATA|NOPTR, $16
+
+DATA constdabaf625<>+0(SB)/8, $0x0000000200000000
+DATA constdabaf625<>+8(SB)/8, $0x0000000600000004
+DATA constdabaf625<>+16(SB)/8, $0x0000000300000001
+DATA constdabaf625<>+24(SB)/8, $0x0000000700000005
+GLOBL constdabaf625<>(SB), RODATA|NOPTR, $32
 
 // func compareEqualBoolAVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
@@ -8108,6 +9687,95 @@ stream_rest_done:
 	VZEROUPPER
 	RET
 
+// func standardizePixelsAVX512(dst uintptr, x uintptr, blocks int, stride int, order uintptr, mean float32, std float32, mode uintptr)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·standardizePixelsAVX512(SB), NOSPLIT, $0-56
+	MOVQ            dst+0(FP), AX
+	MOVQ            x+8(FP), CX
+	MOVQ            blocks+16(FP), DX
+	MOVQ            stride+24(FP), BX
+	MOVQ            mode+48(FP), SI
+	MOVQ            order+32(FP), DI
+	VBROADCASTI32X4 (DI), Z0
+	VBROADCASTSS    mean+40(FP), Z1
+	VBROADCASTSS    std+44(FP), Z2
+	SHLQ            $0x02, BX
+	SHLQ            $0x02, DX
+
+line:
+	VBROADCASTI32X4 (CX), Z3
+	ADDQ            BX, CX
+	VINSERTI32X4    $0x01, (CX), Z3, Z3
+	ADDQ            BX, CX
+	VINSERTI32X4    $0x02, (CX), Z3, Z3
+	ADDQ            BX, CX
+	VINSERTI32X4    $0x03, (CX), Z3, Z3
+	ADDQ            BX, CX
+	VPSHUFB         Z0, Z3, Z3
+	VCVTDQ2PS       Z3, Z3
+	VSUBPS          Z1, Z3, Z3
+	VDIVPS          Z2, Z3, Z3
+	TESTQ           $0x00000008, SI
+	JZ              no_stream
+	VMOVNTDQ        Z3, (AX)
+	JMP             stream_done
+
+no_stream:
+	VMOVUPS Z3, (AX)
+
+stream_done:
+	ADDQ $0x40, AX
+	DECQ DX
+	JNZ  line
+	VZEROUPPER
+	RET
+
+// func oneHotAVX512(dst uintptr, indices uintptr, groups int, bytes int, first int8, table uintptr, mode uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·oneHotAVX512(SB), NOSPLIT, $0-56
+	MOVQ         dst+0(FP), AX
+	MOVQ         indices+8(FP), CX
+	MOVQ         groups+16(FP), DX
+	MOVQ         bytes+24(FP), BX
+	MOVQ         table+40(FP), SI
+	MOVQ         mode+48(FP), DI
+	VMOVUPS      (SI), Z0
+	VMOVUPS      64(SI), Z1
+	VMOVUPS      128(SI), Z2
+	VXORPS       Z3, Z3, Z3
+	VPBROADCASTB first+32(FP), Z4
+	VXORPS       Z1, Z0, Z5
+
+group:
+	VBROADCASTI32X4 (CX), Z5
+	VPCMPB          $0x06, Z5, Z3, K1
+	VPADDB          Z2, Z5, K1, Z5
+	VPSUBSB         Z4, Z5, Z5
+	XORQ            R8, R8
+
+line:
+	VPSHUFB   192(SI)(R8*1), Z5, Z6
+	VPCMPB    $0x00, 4288(SI)(R8*1), Z6, K1
+	VPBLENDMB Z0, Z1, K1, Z6
+	TESTQ     $0x00000008, DI
+	JZ        no_stream
+	VMOVNTDQ  Z6, (AX)(R8*1)
+	JMP       stream_done
+
+no_stream:
+	VMOVUPS Z6, (AX)(R8*1)
+
+stream_done:
+	ADDQ $0x40, R8
+	CMPQ R8, BX
+	JL   line
+	ADDQ BX, AX
+	ADDQ $0x10, CX
+	DECQ DX
+	JNZ  group
+	VZEROUPPER
+	RET
+
 // func convertBoolToFloat32AVX512(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX512F
 TEXT ·convertBoolToFloat32AVX512(SB), NOSPLIT, $0-24
@@ -8600,9 +10268,192 @@ TEXT ·sumRowsFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ            n+24(FP), BX
 	MOVQ            stride+32(FP), SI
 	VBROADCASTI32X4 const73b4b925<>+0(SB), Z0
+	MOVQ            DX, DI
+	SHRQ            $0x02, DI
+	MOVQ            DI, R8
+	SHLQ            $0x03, R8
+	IMULQ           SI, DI
+	SUBQ            $0x00000004, DX
+	JL              several_done
 
-row:
-	VBROADCASTSD (AX), Z1
+several:
+	MOVQ         AX, R9
+	LEAQ         (R8)(R8*2), R10
+	MOVQ         CX, R11
+	LEAQ         (DI)(DI*2), R12
+	VBROADCASTSD (R9), Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VBROADCASTSD (R9)(R8*1), Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VBROADCASTSD (R9)(R8*2), Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VBROADCASTSD (R9)(R10*1), Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	MOVQ         BX, R13
+	SUBQ         $0x00000010, R13
+	JL           several_by2_done
+
+several_by2:
+	VCVTPS2PD   (R11), Z13
+	VSUBPD      Z1, Z13, Z13
+	VFMADD231PD Z0, Z13, Z2
+	VFMADD231PD Z13, Z13, Z3
+	VCVTPS2PD   (R11)(DI*1), Z13
+	VSUBPD      Z4, Z13, Z13
+	VFMADD231PD Z0, Z13, Z5
+	VFMADD231PD Z13, Z13, Z6
+	VCVTPS2PD   (R11)(DI*2), Z13
+	VSUBPD      Z7, Z13, Z13
+	VFMADD231PD Z0, Z13, Z8
+	VFMADD231PD Z13, Z13, Z9
+	VCVTPS2PD   (R11)(R12*1), Z13
+	VSUBPD      Z10, Z13, Z13
+	VFMADD231PD Z0, Z13, Z11
+	VFMADD231PD Z13, Z13, Z12
+	VCVTPS2PD   32(R11), Z13
+	VSUBPD      Z1, Z13, Z13
+	VFMADD231PD Z0, Z13, Z2
+	VFMADD231PD Z13, Z13, Z3
+	VCVTPS2PD   32(R11)(DI*1), Z13
+	VSUBPD      Z4, Z13, Z13
+	VFMADD231PD Z0, Z13, Z5
+	VFMADD231PD Z13, Z13, Z6
+	VCVTPS2PD   32(R11)(DI*2), Z13
+	VSUBPD      Z7, Z13, Z13
+	VFMADD231PD Z0, Z13, Z8
+	VFMADD231PD Z13, Z13, Z9
+	VCVTPS2PD   32(R11)(R12*1), Z13
+	VSUBPD      Z10, Z13, Z13
+	VFMADD231PD Z0, Z13, Z11
+	VFMADD231PD Z13, Z13, Z12
+	ADDQ        $0x00000040, R11
+	SUBQ        $0x00000010, R13
+	JGE         several_by2
+
+several_by2_done:
+	ADDQ $0x00000010, R13
+	SUBQ $0x00000008, R13
+	JL   several_by1_done
+
+several_by1:
+	VCVTPS2PD   (R11), Z13
+	VSUBPD      Z1, Z13, Z13
+	VFMADD231PD Z0, Z13, Z2
+	VFMADD231PD Z13, Z13, Z3
+	VCVTPS2PD   (R11)(DI*1), Z13
+	VSUBPD      Z4, Z13, Z13
+	VFMADD231PD Z0, Z13, Z5
+	VFMADD231PD Z13, Z13, Z6
+	VCVTPS2PD   (R11)(DI*2), Z13
+	VSUBPD      Z7, Z13, Z13
+	VFMADD231PD Z0, Z13, Z8
+	VFMADD231PD Z13, Z13, Z9
+	VCVTPS2PD   (R11)(R12*1), Z13
+	VSUBPD      Z10, Z13, Z13
+	VFMADD231PD Z0, Z13, Z11
+	VFMADD231PD Z13, Z13, Z12
+	ADDQ        $0x00000020, R11
+	SUBQ        $0x00000008, R13
+	JGE         several_by1
+
+several_by1_done:
+	ADDQ          $0x00000008, R13
+	VEXTRACTF64X4 $0x01, Z2, Y1
+	VADDPD        Y1, Y2, Y2
+	VEXTRACTF64X2 $0x01, Y2, X1
+	VADDPD        X1, X2, X2
+	VPSRLDQ       $0x08, X2, X1
+	VADDPD        X1, X2, X2
+	VMOVQ         8256(R9), X1
+	VADDPD        X1, X2, X2
+	VMOVQ         X2, 8256(R9)
+	VEXTRACTF64X4 $0x01, Z3, Y1
+	VADDPD        Y1, Y3, Y3
+	VEXTRACTF64X2 $0x01, Y3, X1
+	VADDPD        X1, X3, X3
+	VPSRLDQ       $0x08, X3, X1
+	VADDPD        X1, X3, X3
+	VMOVQ         16512(R9), X1
+	VADDPD        X1, X3, X3
+	VMOVQ         X3, 16512(R9)
+	VEXTRACTF64X4 $0x01, Z5, Y1
+	VADDPD        Y1, Y5, Y5
+	VEXTRACTF64X2 $0x01, Y5, X1
+	VADDPD        X1, X5, X5
+	VPSRLDQ       $0x08, X5, X1
+	VADDPD        X1, X5, X5
+	VMOVQ         8256(R9)(R8*1), X1
+	VADDPD        X1, X5, X5
+	VMOVQ         X5, 8256(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z6, Y1
+	VADDPD        Y1, Y6, Y6
+	VEXTRACTF64X2 $0x01, Y6, X1
+	VADDPD        X1, X6, X6
+	VPSRLDQ       $0x08, X6, X1
+	VADDPD        X1, X6, X6
+	VMOVQ         16512(R9)(R8*1), X1
+	VADDPD        X1, X6, X6
+	VMOVQ         X6, 16512(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z8, Y1
+	VADDPD        Y1, Y8, Y8
+	VEXTRACTF64X2 $0x01, Y8, X1
+	VADDPD        X1, X8, X8
+	VPSRLDQ       $0x08, X8, X1
+	VADDPD        X1, X8, X8
+	VMOVQ         8256(R9)(R8*2), X1
+	VADDPD        X1, X8, X8
+	VMOVQ         X8, 8256(R9)(R8*2)
+	VEXTRACTF64X4 $0x01, Z9, Y1
+	VADDPD        Y1, Y9, Y9
+	VEXTRACTF64X2 $0x01, Y9, X1
+	VADDPD        X1, X9, X9
+	VPSRLDQ       $0x08, X9, X1
+	VADDPD        X1, X9, X9
+	VMOVQ         16512(R9)(R8*2), X1
+	VADDPD        X1, X9, X9
+	VMOVQ         X9, 16512(R9)(R8*2)
+	VEXTRACTF64X4 $0x01, Z11, Y1
+	VADDPD        Y1, Y11, Y11
+	VEXTRACTF64X2 $0x01, Y11, X1
+	VADDPD        X1, X11, X11
+	VPSRLDQ       $0x08, X11, X1
+	VADDPD        X1, X11, X11
+	VMOVQ         8256(R9)(R10*1), X1
+	VADDPD        X1, X11, X11
+	VMOVQ         X11, 8256(R9)(R10*1)
+	VEXTRACTF64X4 $0x01, Z12, Y1
+	VADDPD        Y1, Y12, Y12
+	VEXTRACTF64X2 $0x01, Y12, X1
+	VADDPD        X1, X12, X12
+	VPSRLDQ       $0x08, X12, X1
+	VADDPD        X1, X12, X12
+	VMOVQ         16512(R9)(R10*1), X1
+	VADDPD        X1, X12, X12
+	VMOVQ         X12, 16512(R9)(R10*1)
+	ADDQ          $0x08, AX
+	ADDQ          SI, CX
+	SUBQ          $0x00000004, DX
+	JGE           several
+
+several_done:
+	ADDQ $0x00000004, DX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	SUBQ $0x00000001, DX
+	JL   one_done
+
+one:
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	VBROADCASTSD (DI), Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	VXORPS       Z4, Z4, Z4
@@ -8611,48 +10462,47 @@ row:
 	VXORPS       Z7, Z7, Z7
 	VXORPS       Z8, Z8, Z8
 	VXORPS       Z9, Z9, Z9
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	SUBQ         $0x00000020, R8
-	JL           by4_done
+	MOVQ         BX, R9
+	SUBQ         $0x00000020, R9
+	JL           one_by4_done
 
-by4:
-	VCVTPS2PD   (DI), Z10
+one_by4:
+	VCVTPS2PD   (R8), Z10
 	VSUBPD      Z1, Z10, Z10
 	VFMADD231PD Z0, Z10, Z2
 	VFMADD231PD Z10, Z10, Z3
-	VCVTPS2PD   32(DI), Z10
+	VCVTPS2PD   32(R8), Z10
 	VSUBPD      Z1, Z10, Z10
 	VFMADD231PD Z0, Z10, Z4
 	VFMADD231PD Z10, Z10, Z5
-	VCVTPS2PD   64(DI), Z10
+	VCVTPS2PD   64(R8), Z10
 	VSUBPD      Z1, Z10, Z10
 	VFMADD231PD Z0, Z10, Z6
 	VFMADD231PD Z10, Z10, Z7
-	VCVTPS2PD   96(DI), Z10
+	VCVTPS2PD   96(R8), Z10
 	VSUBPD      Z1, Z10, Z10
 	VFMADD231PD Z0, Z10, Z8
 	VFMADD231PD Z10, Z10, Z9
-	ADDQ        $0x00000080, DI
-	SUBQ        $0x00000020, R8
-	JGE         by4
+	ADDQ        $0x00000080, R8
+	SUBQ        $0x00000020, R9
+	JGE         one_by4
 
-by4_done:
-	ADDQ $0x00000020, R8
-	SUBQ $0x00000008, R8
-	JL   by1_done
+one_by4_done:
+	ADDQ $0x00000020, R9
+	SUBQ $0x00000008, R9
+	JL   one_by1_done
 
-by1:
-	VCVTPS2PD   (DI), Z10
+one_by1:
+	VCVTPS2PD   (R8), Z10
 	VSUBPD      Z1, Z10, Z10
 	VFMADD231PD Z0, Z10, Z2
 	VFMADD231PD Z10, Z10, Z3
-	ADDQ        $0x00000020, DI
-	SUBQ        $0x00000008, R8
-	JGE         by1
+	ADDQ        $0x00000020, R8
+	SUBQ        $0x00000008, R9
+	JGE         one_by1
 
-by1_done:
-	ADDQ          $0x00000008, R8
+one_by1_done:
+	ADDQ          $0x00000008, R9
 	VADDPD        Z4, Z2, Z2
 	VADDPD        Z6, Z2, Z2
 	VADDPD        Z8, Z2, Z2
@@ -8662,9 +10512,9 @@ by1_done:
 	VADDPD        X1, X2, X2
 	VPSRLDQ       $0x08, X2, X1
 	VADDPD        X1, X2, X2
-	VMOVQ         8256(AX), X1
+	VMOVQ         8256(DI), X1
 	VADDPD        X1, X2, X2
-	VMOVQ         X2, 8256(AX)
+	VMOVQ         X2, 8256(DI)
 	VADDPD        Z5, Z3, Z3
 	VADDPD        Z7, Z3, Z3
 	VADDPD        Z9, Z3, Z3
@@ -8674,13 +10524,16 @@ by1_done:
 	VADDPD        X1, X3, X3
 	VPSRLDQ       $0x08, X3, X1
 	VADDPD        X1, X3, X3
-	VMOVQ         16512(AX), X1
+	VMOVQ         16512(DI), X1
 	VADDPD        X1, X3, X3
-	VMOVQ         X3, 16512(AX)
+	VMOVQ         X3, 16512(DI)
 	ADDQ          $0x08, AX
 	ADDQ          SI, CX
-	DECQ          DX
-	JNZ           row
+	SUBQ          $0x00000001, DX
+	JGE           one
+
+one_done:
+	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
 
@@ -8694,21 +10547,22 @@ TEXT ·sumColumnsFloat32AVX512(SB), NOSPLIT, $0-40
 	MOVQ            n+24(FP), BX
 	MOVQ            stride+32(FP), SI
 	MOVQ            DX, DI
-	SHRQ            $0x02, DI
+	SHRQ            $0x03, DI
 	IMULQ           SI, DI
-	LEAQ            (DI)(DI*2), R8
-	SUBQ            $0x00000004, DX
-	JL              four_done
+	SUBQ            $0x00000008, DX
+	JL              eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS     (R9), Z1
-	VMOVUPS     8256(R9), Z2
-	VMOVUPS     16512(R9), Z3
+eight_lanes:
+	VMOVUPS     (R8), Z1
+	VMOVUPS     8256(R8), Z2
+	VMOVUPS     16512(R8), Z3
 	VCVTPS2PD   (R10), Z4
 	VSUBPD      Z1, Z4, Z4
 	VFMADD231PD Z0, Z4, Z2
@@ -8721,44 +10575,62 @@ four_lanes:
 	VSUBPD      Z1, Z4, Z4
 	VFMADD231PD Z0, Z4, Z2
 	VFMADD231PD Z4, Z4, Z3
-	VCVTPS2PD   (R10)(R8*1), Z4
+	VCVTPS2PD   (R10)(R11*1), Z4
 	VSUBPD      Z1, Z4, Z4
 	VFMADD231PD Z0, Z4, Z2
 	VFMADD231PD Z4, Z4, Z3
-	VMOVUPD     Z2, 8256(R9)
-	VMOVUPD     Z3, 16512(R9)
-	ADDQ        $0x00000040, R9
+	VCVTPS2PD   (R12), Z4
+	VSUBPD      Z1, Z4, Z4
+	VFMADD231PD Z0, Z4, Z2
+	VFMADD231PD Z4, Z4, Z3
+	VCVTPS2PD   (R12)(DI*1), Z4
+	VSUBPD      Z1, Z4, Z4
+	VFMADD231PD Z0, Z4, Z2
+	VFMADD231PD Z4, Z4, Z3
+	VCVTPS2PD   (R12)(DI*2), Z4
+	VSUBPD      Z1, Z4, Z4
+	VFMADD231PD Z0, Z4, Z2
+	VFMADD231PD Z4, Z4, Z3
+	VCVTPS2PD   (R12)(R11*1), Z4
+	VSUBPD      Z1, Z4, Z4
+	VFMADD231PD Z0, Z4, Z2
+	VFMADD231PD Z4, Z4, Z3
+	VMOVUPD     Z2, 8256(R8)
+	VMOVUPD     Z3, 16512(R8)
+	ADDQ        $0x00000040, R8
 	ADDQ        $0x00000020, R10
-	SUBQ        $0x00000008, R11
-	JG          four_lanes
+	ADDQ        $0x00000020, R12
+	SUBQ        $0x00000008, R9
+	JG          eight_lanes
 	ADDQ        SI, CX
-	SUBQ        $0x00000004, DX
-	JGE         four
+	SUBQ        $0x00000008, DX
+	JGE         eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
 	VMOVUPS     (DI), Z1
 	VMOVUPS     8256(DI), Z2
 	VMOVUPS     16512(DI), Z3
-	VCVTPS2PD   (R8), Z4
+	VCVTPS2PD   (R9), Z4
 	VSUBPD      Z1, Z4, Z4
 	VFMADD231PD Z0, Z4, Z2
 	VFMADD231PD Z4, Z4, Z3
 	VMOVUPD     Z2, 8256(DI)
 	VMOVUPD     Z3, 16512(DI)
 	ADDQ        $0x00000040, DI
-	ADDQ        $0x00000020, R8
-	SUBQ        $0x00000008, R9
+	ADDQ        $0x00000020, R9
+	SUBQ        $0x00000008, R8
 	JG          one_lanes
 	ADDQ        SI, CX
 	SUBQ        $0x00000001, DX
@@ -8772,33 +10644,253 @@ one_done:
 // func sumRowsFloat32FullAVX512(sums uintptr, x uintptr, rows int, n int, stride int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL
 TEXT ·sumRowsFloat32FullAVX512(SB), NOSPLIT, $0-40
-	MOVQ sums+0(FP), AX
-	MOVQ x+8(FP), CX
-	MOVQ rows+16(FP), DX
-	MOVQ n+24(FP), BX
-	MOVQ stride+32(FP), SI
+	MOVQ  sums+0(FP), AX
+	MOVQ  x+8(FP), CX
+	MOVQ  rows+16(FP), DX
+	MOVQ  n+24(FP), BX
+	MOVQ  stride+32(FP), SI
+	MOVQ  DX, DI
+	SHRQ  $0x01, DI
+	MOVQ  DI, R8
+	SHLQ  $0x03, R8
+	IMULQ SI, DI
+	SUBQ  $0x00000002, DX
+	JL    several_done
 
-row:
-	VBROADCASTSD (AX), Z0
+several:
+	MOVQ         AX, R9
+	MOVQ         CX, R10
+	VBROADCASTSD (R9), Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	VXORPS       Z4, Z4, Z4
-	VBROADCASTSD 41280(AX), Z5
-	VBROADCASTSD 49536(AX), Z6
+	VBROADCASTSD 41280(R9), Z5
+	VBROADCASTSD 49536(R9), Z6
+	VBROADCASTSD (R9)(R8*1), Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VBROADCASTSD 41280(R9)(R8*1), Z12
+	VBROADCASTSD 49536(R9)(R8*1), Z13
+	MOVQ         BX, R11
+	SUBQ         $0x00000010, R11
+	JL           several_by2_done
+
+several_by2:
+	VCVTPS2PD   (R10), Z14
+	VMINPD      Z5, Z14, Z5
+	VMAXPD      Z6, Z14, Z6
+	VSUBPD      Z0, Z14, Z14
+	VADDPD      Z14, Z1, Z1
+	VMULPD      Z14, Z14, Z15
+	VADDPD      Z15, Z2, Z2
+	VFMADD231PD Z15, Z14, Z3
+	VFMADD231PD Z15, Z15, Z4
+	VCVTPS2PD   (R10)(DI*1), Z14
+	VMINPD      Z12, Z14, Z12
+	VMAXPD      Z13, Z14, Z13
+	VSUBPD      Z7, Z14, Z14
+	VADDPD      Z14, Z8, Z8
+	VMULPD      Z14, Z14, Z15
+	VADDPD      Z15, Z9, Z9
+	VFMADD231PD Z15, Z14, Z10
+	VFMADD231PD Z15, Z15, Z11
+	VCVTPS2PD   32(R10), Z14
+	VMINPD      Z5, Z14, Z5
+	VMAXPD      Z6, Z14, Z6
+	VSUBPD      Z0, Z14, Z14
+	VADDPD      Z14, Z1, Z1
+	VMULPD      Z14, Z14, Z15
+	VADDPD      Z15, Z2, Z2
+	VFMADD231PD Z15, Z14, Z3
+	VFMADD231PD Z15, Z15, Z4
+	VCVTPS2PD   32(R10)(DI*1), Z14
+	VMINPD      Z12, Z14, Z12
+	VMAXPD      Z13, Z14, Z13
+	VSUBPD      Z7, Z14, Z14
+	VADDPD      Z14, Z8, Z8
+	VMULPD      Z14, Z14, Z15
+	VADDPD      Z15, Z9, Z9
+	VFMADD231PD Z15, Z14, Z10
+	VFMADD231PD Z15, Z15, Z11
+	ADDQ        $0x00000040, R10
+	SUBQ        $0x00000010, R11
+	JGE         several_by2
+
+several_by2_done:
+	ADDQ $0x00000010, R11
+	SUBQ $0x00000008, R11
+	JL   several_by1_done
+
+several_by1:
+	VCVTPS2PD   (R10), Z14
+	VMINPD      Z5, Z14, Z5
+	VMAXPD      Z6, Z14, Z6
+	VSUBPD      Z0, Z14, Z14
+	VADDPD      Z14, Z1, Z1
+	VMULPD      Z14, Z14, Z15
+	VADDPD      Z15, Z2, Z2
+	VFMADD231PD Z15, Z14, Z3
+	VFMADD231PD Z15, Z15, Z4
+	VCVTPS2PD   (R10)(DI*1), Z14
+	VMINPD      Z12, Z14, Z12
+	VMAXPD      Z13, Z14, Z13
+	VSUBPD      Z7, Z14, Z14
+	VADDPD      Z14, Z8, Z8
+	VMULPD      Z14, Z14, Z15
+	VADDPD      Z15, Z9, Z9
+	VFMADD231PD Z15, Z14, Z10
+	VFMADD231PD Z15, Z15, Z11
+	ADDQ        $0x00000020, R10
+	SUBQ        $0x00000008, R11
+	JGE         several_by1
+
+several_by1_done:
+	ADDQ          $0x00000008, R11
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VADDPD        Y0, Y1, Y1
+	VEXTRACTF64X2 $0x01, Y1, X0
+	VADDPD        X0, X1, X1
+	VPSRLDQ       $0x08, X1, X0
+	VADDPD        X0, X1, X1
+	VMOVQ         8256(R9), X0
+	VADDPD        X0, X1, X1
+	VMOVQ         X1, 8256(R9)
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPD        Y0, Y2, Y2
+	VEXTRACTF64X2 $0x01, Y2, X0
+	VADDPD        X0, X2, X2
+	VPSRLDQ       $0x08, X2, X0
+	VADDPD        X0, X2, X2
+	VMOVQ         16512(R9), X0
+	VADDPD        X0, X2, X2
+	VMOVQ         X2, 16512(R9)
+	VEXTRACTF64X4 $0x01, Z3, Y0
+	VADDPD        Y0, Y3, Y3
+	VEXTRACTF64X2 $0x01, Y3, X0
+	VADDPD        X0, X3, X3
+	VPSRLDQ       $0x08, X3, X0
+	VADDPD        X0, X3, X3
+	VMOVQ         24768(R9), X0
+	VADDPD        X0, X3, X3
+	VMOVQ         X3, 24768(R9)
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VADDPD        Y0, Y4, Y4
+	VEXTRACTF64X2 $0x01, Y4, X0
+	VADDPD        X0, X4, X4
+	VPSRLDQ       $0x08, X4, X0
+	VADDPD        X0, X4, X4
+	VMOVQ         33024(R9), X0
+	VADDPD        X0, X4, X4
+	VMOVQ         X4, 33024(R9)
+	VEXTRACTF64X4 $0x01, Z5, Y0
+	VMINPD        Y0, Y5, Y5
+	VEXTRACTF64X2 $0x01, Y5, X0
+	VMINPD        X0, X5, X5
+	VPSRLDQ       $0x08, X5, X0
+	VMINPD        X0, X5, X5
+	VMOVQ         41280(R9), X0
+	VMINPD        X0, X5, X5
+	VMOVQ         X5, 41280(R9)
+	VEXTRACTF64X4 $0x01, Z6, Y0
+	VMAXPD        Y0, Y6, Y6
+	VEXTRACTF64X2 $0x01, Y6, X0
+	VMAXPD        X0, X6, X6
+	VPSRLDQ       $0x08, X6, X0
+	VMAXPD        X0, X6, X6
+	VMOVQ         49536(R9), X0
+	VMAXPD        X0, X6, X6
+	VMOVQ         X6, 49536(R9)
+	VEXTRACTF64X4 $0x01, Z8, Y0
+	VADDPD        Y0, Y8, Y8
+	VEXTRACTF64X2 $0x01, Y8, X0
+	VADDPD        X0, X8, X8
+	VPSRLDQ       $0x08, X8, X0
+	VADDPD        X0, X8, X8
+	VMOVQ         8256(R9)(R8*1), X0
+	VADDPD        X0, X8, X8
+	VMOVQ         X8, 8256(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z9, Y0
+	VADDPD        Y0, Y9, Y9
+	VEXTRACTF64X2 $0x01, Y9, X0
+	VADDPD        X0, X9, X9
+	VPSRLDQ       $0x08, X9, X0
+	VADDPD        X0, X9, X9
+	VMOVQ         16512(R9)(R8*1), X0
+	VADDPD        X0, X9, X9
+	VMOVQ         X9, 16512(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z10, Y0
+	VADDPD        Y0, Y10, Y10
+	VEXTRACTF64X2 $0x01, Y10, X0
+	VADDPD        X0, X10, X10
+	VPSRLDQ       $0x08, X10, X0
+	VADDPD        X0, X10, X10
+	VMOVQ         24768(R9)(R8*1), X0
+	VADDPD        X0, X10, X10
+	VMOVQ         X10, 24768(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z11, Y0
+	VADDPD        Y0, Y11, Y11
+	VEXTRACTF64X2 $0x01, Y11, X0
+	VADDPD        X0, X11, X11
+	VPSRLDQ       $0x08, X11, X0
+	VADDPD        X0, X11, X11
+	VMOVQ         33024(R9)(R8*1), X0
+	VADDPD        X0, X11, X11
+	VMOVQ         X11, 33024(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z12, Y0
+	VMINPD        Y0, Y12, Y12
+	VEXTRACTF64X2 $0x01, Y12, X0
+	VMINPD        X0, X12, X12
+	VPSRLDQ       $0x08, X12, X0
+	VMINPD        X0, X12, X12
+	VMOVQ         41280(R9)(R8*1), X0
+	VMINPD        X0, X12, X12
+	VMOVQ         X12, 41280(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z13, Y0
+	VMAXPD        Y0, Y13, Y13
+	VEXTRACTF64X2 $0x01, Y13, X0
+	VMAXPD        X0, X13, X13
+	VPSRLDQ       $0x08, X13, X0
+	VMAXPD        X0, X13, X13
+	VMOVQ         49536(R9)(R8*1), X0
+	VMAXPD        X0, X13, X13
+	VMOVQ         X13, 49536(R9)(R8*1)
+	ADDQ          $0x08, AX
+	ADDQ          SI, CX
+	SUBQ          $0x00000002, DX
+	JGE           several
+
+several_done:
+	ADDQ $0x00000002, DX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	SUBQ $0x00000001, DX
+	JL   one_done
+
+one:
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	VBROADCASTSD (DI), Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSD 41280(DI), Z5
+	VBROADCASTSD 49536(DI), Z6
 	VXORPS       Z7, Z7, Z7
 	VXORPS       Z8, Z8, Z8
 	VXORPS       Z9, Z9, Z9
 	VXORPS       Z10, Z10, Z10
-	VBROADCASTSD 41280(AX), Z11
-	VBROADCASTSD 49536(AX), Z12
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	SUBQ         $0x00000010, R8
-	JL           by2_done
+	VBROADCASTSD 41280(DI), Z11
+	VBROADCASTSD 49536(DI), Z12
+	MOVQ         BX, R9
+	SUBQ         $0x00000010, R9
+	JL           one_by2_done
 
-by2:
-	VCVTPS2PD   (DI), Z13
+one_by2:
+	VCVTPS2PD   (R8), Z13
 	VMINPD      Z5, Z13, Z5
 	VMAXPD      Z6, Z13, Z6
 	VSUBPD      Z0, Z13, Z13
@@ -8807,7 +10899,7 @@ by2:
 	VADDPD      Z14, Z2, Z2
 	VFMADD231PD Z14, Z13, Z3
 	VFMADD231PD Z14, Z14, Z4
-	VCVTPS2PD   32(DI), Z13
+	VCVTPS2PD   32(R8), Z13
 	VMINPD      Z11, Z13, Z11
 	VMAXPD      Z12, Z13, Z12
 	VSUBPD      Z0, Z13, Z13
@@ -8816,17 +10908,17 @@ by2:
 	VADDPD      Z14, Z8, Z8
 	VFMADD231PD Z14, Z13, Z9
 	VFMADD231PD Z14, Z14, Z10
-	ADDQ        $0x00000040, DI
-	SUBQ        $0x00000010, R8
-	JGE         by2
+	ADDQ        $0x00000040, R8
+	SUBQ        $0x00000010, R9
+	JGE         one_by2
 
-by2_done:
-	ADDQ $0x00000010, R8
-	SUBQ $0x00000008, R8
-	JL   by1_done
+one_by2_done:
+	ADDQ $0x00000010, R9
+	SUBQ $0x00000008, R9
+	JL   one_by1_done
 
-by1:
-	VCVTPS2PD   (DI), Z13
+one_by1:
+	VCVTPS2PD   (R8), Z13
 	VMINPD      Z5, Z13, Z5
 	VMAXPD      Z6, Z13, Z6
 	VSUBPD      Z0, Z13, Z13
@@ -8835,12 +10927,12 @@ by1:
 	VADDPD      Z14, Z2, Z2
 	VFMADD231PD Z14, Z13, Z3
 	VFMADD231PD Z14, Z14, Z4
-	ADDQ        $0x00000020, DI
-	SUBQ        $0x00000008, R8
-	JGE         by1
+	ADDQ        $0x00000020, R8
+	SUBQ        $0x00000008, R9
+	JGE         one_by1
 
-by1_done:
-	ADDQ          $0x00000008, R8
+one_by1_done:
+	ADDQ          $0x00000008, R9
 	VADDPD        Z7, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y0
 	VADDPD        Y0, Y1, Y1
@@ -8848,9 +10940,9 @@ by1_done:
 	VADDPD        X0, X1, X1
 	VPSRLDQ       $0x08, X1, X0
 	VADDPD        X0, X1, X1
-	VMOVQ         8256(AX), X0
+	VMOVQ         8256(DI), X0
 	VADDPD        X0, X1, X1
-	VMOVQ         X1, 8256(AX)
+	VMOVQ         X1, 8256(DI)
 	VADDPD        Z8, Z2, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y0
 	VADDPD        Y0, Y2, Y2
@@ -8858,9 +10950,9 @@ by1_done:
 	VADDPD        X0, X2, X2
 	VPSRLDQ       $0x08, X2, X0
 	VADDPD        X0, X2, X2
-	VMOVQ         16512(AX), X0
+	VMOVQ         16512(DI), X0
 	VADDPD        X0, X2, X2
-	VMOVQ         X2, 16512(AX)
+	VMOVQ         X2, 16512(DI)
 	VADDPD        Z9, Z3, Z3
 	VEXTRACTF64X4 $0x01, Z3, Y0
 	VADDPD        Y0, Y3, Y3
@@ -8868,9 +10960,9 @@ by1_done:
 	VADDPD        X0, X3, X3
 	VPSRLDQ       $0x08, X3, X0
 	VADDPD        X0, X3, X3
-	VMOVQ         24768(AX), X0
+	VMOVQ         24768(DI), X0
 	VADDPD        X0, X3, X3
-	VMOVQ         X3, 24768(AX)
+	VMOVQ         X3, 24768(DI)
 	VADDPD        Z10, Z4, Z4
 	VEXTRACTF64X4 $0x01, Z4, Y0
 	VADDPD        Y0, Y4, Y4
@@ -8878,9 +10970,9 @@ by1_done:
 	VADDPD        X0, X4, X4
 	VPSRLDQ       $0x08, X4, X0
 	VADDPD        X0, X4, X4
-	VMOVQ         33024(AX), X0
+	VMOVQ         33024(DI), X0
 	VADDPD        X0, X4, X4
-	VMOVQ         X4, 33024(AX)
+	VMOVQ         X4, 33024(DI)
 	VMINPD        Z11, Z5, Z5
 	VEXTRACTF64X4 $0x01, Z5, Y0
 	VMINPD        Y0, Y5, Y5
@@ -8888,9 +10980,9 @@ by1_done:
 	VMINPD        X0, X5, X5
 	VPSRLDQ       $0x08, X5, X0
 	VMINPD        X0, X5, X5
-	VMOVQ         41280(AX), X0
+	VMOVQ         41280(DI), X0
 	VMINPD        X0, X5, X5
-	VMOVQ         X5, 41280(AX)
+	VMOVQ         X5, 41280(DI)
 	VMAXPD        Z12, Z6, Z6
 	VEXTRACTF64X4 $0x01, Z6, Y0
 	VMAXPD        Y0, Y6, Y6
@@ -8898,13 +10990,16 @@ by1_done:
 	VMAXPD        X0, X6, X6
 	VPSRLDQ       $0x08, X6, X0
 	VMAXPD        X0, X6, X6
-	VMOVQ         49536(AX), X0
+	VMOVQ         49536(DI), X0
 	VMAXPD        X0, X6, X6
-	VMOVQ         X6, 49536(AX)
+	VMOVQ         X6, 49536(DI)
 	ADDQ          $0x08, AX
 	ADDQ          SI, CX
-	DECQ          DX
-	JNZ           row
+	SUBQ          $0x00000001, DX
+	JGE           one
+
+one_done:
+	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
 
@@ -8917,25 +11012,26 @@ TEXT ·sumColumnsFloat32FullAVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+24(FP), BX
 	MOVQ  stride+32(FP), SI
 	MOVQ  DX, DI
-	SHRQ  $0x02, DI
+	SHRQ  $0x03, DI
 	IMULQ SI, DI
-	LEAQ  (DI)(DI*2), R8
-	SUBQ  $0x00000004, DX
-	JL    four_done
+	SUBQ  $0x00000008, DX
+	JL    eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS     (R9), Z0
-	VMOVUPS     8256(R9), Z1
-	VMOVUPS     16512(R9), Z2
-	VMOVUPS     24768(R9), Z3
-	VMOVUPS     33024(R9), Z4
-	VMOVUPS     41280(R9), Z5
-	VMOVUPS     49536(R9), Z6
+eight_lanes:
+	VMOVUPS     (R8), Z0
+	VMOVUPS     8256(R8), Z1
+	VMOVUPS     16512(R8), Z2
+	VMOVUPS     24768(R8), Z3
+	VMOVUPS     33024(R8), Z4
+	VMOVUPS     41280(R8), Z5
+	VMOVUPS     49536(R8), Z6
 	VCVTPS2PD   (R10), Z7
 	VMINPD      Z5, Z7, Z5
 	VMAXPD      Z6, Z7, Z6
@@ -8963,7 +11059,43 @@ four_lanes:
 	VADDPD      Z8, Z2, Z2
 	VFMADD231PD Z8, Z7, Z3
 	VFMADD231PD Z8, Z8, Z4
-	VCVTPS2PD   (R10)(R8*1), Z7
+	VCVTPS2PD   (R10)(R11*1), Z7
+	VMINPD      Z5, Z7, Z5
+	VMAXPD      Z6, Z7, Z6
+	VSUBPD      Z0, Z7, Z7
+	VADDPD      Z7, Z1, Z1
+	VMULPD      Z7, Z7, Z8
+	VADDPD      Z8, Z2, Z2
+	VFMADD231PD Z8, Z7, Z3
+	VFMADD231PD Z8, Z8, Z4
+	VCVTPS2PD   (R12), Z7
+	VMINPD      Z5, Z7, Z5
+	VMAXPD      Z6, Z7, Z6
+	VSUBPD      Z0, Z7, Z7
+	VADDPD      Z7, Z1, Z1
+	VMULPD      Z7, Z7, Z8
+	VADDPD      Z8, Z2, Z2
+	VFMADD231PD Z8, Z7, Z3
+	VFMADD231PD Z8, Z8, Z4
+	VCVTPS2PD   (R12)(DI*1), Z7
+	VMINPD      Z5, Z7, Z5
+	VMAXPD      Z6, Z7, Z6
+	VSUBPD      Z0, Z7, Z7
+	VADDPD      Z7, Z1, Z1
+	VMULPD      Z7, Z7, Z8
+	VADDPD      Z8, Z2, Z2
+	VFMADD231PD Z8, Z7, Z3
+	VFMADD231PD Z8, Z8, Z4
+	VCVTPS2PD   (R12)(DI*2), Z7
+	VMINPD      Z5, Z7, Z5
+	VMAXPD      Z6, Z7, Z6
+	VSUBPD      Z0, Z7, Z7
+	VADDPD      Z7, Z1, Z1
+	VMULPD      Z7, Z7, Z8
+	VADDPD      Z8, Z2, Z2
+	VFMADD231PD Z8, Z7, Z3
+	VFMADD231PD Z8, Z8, Z4
+	VCVTPS2PD   (R12)(R11*1), Z7
 	VMINPD      Z5, Z7, Z5
 	VMAXPD      Z6, Z7, Z6
 	VSUBPD      Z0, Z7, Z7
@@ -8972,30 +11104,32 @@ four_lanes:
 	VADDPD      Z0, Z2, Z2
 	VFMADD231PD Z0, Z7, Z3
 	VFMADD231PD Z0, Z0, Z4
-	VMOVUPD     Z1, 8256(R9)
-	VMOVUPD     Z2, 16512(R9)
-	VMOVUPD     Z3, 24768(R9)
-	VMOVUPD     Z4, 33024(R9)
-	VMOVUPD     Z5, 41280(R9)
-	VMOVUPD     Z6, 49536(R9)
-	ADDQ        $0x00000040, R9
+	VMOVUPD     Z1, 8256(R8)
+	VMOVUPD     Z2, 16512(R8)
+	VMOVUPD     Z3, 24768(R8)
+	VMOVUPD     Z4, 33024(R8)
+	VMOVUPD     Z5, 41280(R8)
+	VMOVUPD     Z6, 49536(R8)
+	ADDQ        $0x00000040, R8
 	ADDQ        $0x00000020, R10
-	SUBQ        $0x00000008, R11
-	JG          four_lanes
+	ADDQ        $0x00000020, R12
+	SUBQ        $0x00000008, R9
+	JG          eight_lanes
 	ADDQ        SI, CX
-	SUBQ        $0x00000004, DX
-	JGE         four
+	SUBQ        $0x00000008, DX
+	JGE         eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
 	VMOVUPS     (DI), Z0
@@ -9005,7 +11139,7 @@ one_lanes:
 	VMOVUPS     33024(DI), Z4
 	VMOVUPS     41280(DI), Z5
 	VMOVUPS     49536(DI), Z6
-	VCVTPS2PD   (R8), Z7
+	VCVTPS2PD   (R9), Z7
 	VMINPD      Z5, Z7, Z5
 	VMAXPD      Z6, Z7, Z6
 	VSUBPD      Z0, Z7, Z7
@@ -9021,8 +11155,8 @@ one_lanes:
 	VMOVUPD     Z5, 41280(DI)
 	VMOVUPD     Z6, 49536(DI)
 	ADDQ        $0x00000040, DI
-	ADDQ        $0x00000020, R8
-	SUBQ        $0x00000008, R9
+	ADDQ        $0x00000020, R9
+	SUBQ        $0x00000008, R8
 	JG          one_lanes
 	ADDQ        SI, CX
 	SUBQ        $0x00000001, DX
@@ -9042,9 +11176,158 @@ TEXT ·sumRowsFloat32SkipNaNAVX512(SB), NOSPLIT, $0-40
 	MOVQ            n+24(FP), BX
 	MOVQ            stride+32(FP), SI
 	VBROADCASTI32X4 const73b4b925<>+0(SB), Z0
+	MOVQ            DX, DI
+	SHRQ            $0x01, DI
+	MOVQ            DI, R8
+	SHLQ            $0x03, R8
+	IMULQ           SI, DI
+	SUBQ            $0x00000002, DX
+	JL              several_done
 
-row:
-	VBROADCASTSD (AX), Z1
+several:
+	MOVQ         AX, R9
+	MOVQ         CX, R10
+	VBROADCASTSD (R9), Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSD (R9)(R8*1), Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	MOVQ         BX, R11
+	SUBQ         $0x00000010, R11
+	JL           several_by2_done
+
+several_by2:
+	VCVTPS2PD   (R10), Z9
+	VCMPPD      $0x07, Z9, Z9, K1
+	VSUBPD.Z    Z1, Z9, K1, Z9
+	VPMOVM2Q    K1, Z10
+	VPSUBQ      Z10, Z4, Z4
+	VFMADD231PD Z0, Z9, Z2
+	VFMADD231PD Z9, Z9, Z3
+	VCVTPS2PD   (R10)(DI*1), Z9
+	VCMPPD      $0x07, Z9, Z9, K1
+	VSUBPD.Z    Z5, Z9, K1, Z9
+	VPMOVM2Q    K1, Z10
+	VPSUBQ      Z10, Z8, Z8
+	VFMADD231PD Z0, Z9, Z6
+	VFMADD231PD Z9, Z9, Z7
+	VCVTPS2PD   32(R10), Z9
+	VCMPPD      $0x07, Z9, Z9, K1
+	VSUBPD.Z    Z1, Z9, K1, Z9
+	VPMOVM2Q    K1, Z10
+	VPSUBQ      Z10, Z4, Z4
+	VFMADD231PD Z0, Z9, Z2
+	VFMADD231PD Z9, Z9, Z3
+	VCVTPS2PD   32(R10)(DI*1), Z9
+	VCMPPD      $0x07, Z9, Z9, K1
+	VSUBPD.Z    Z5, Z9, K1, Z9
+	VPMOVM2Q    K1, Z10
+	VPSUBQ      Z10, Z8, Z8
+	VFMADD231PD Z0, Z9, Z6
+	VFMADD231PD Z9, Z9, Z7
+	ADDQ        $0x00000040, R10
+	SUBQ        $0x00000010, R11
+	JGE         several_by2
+
+several_by2_done:
+	ADDQ $0x00000010, R11
+	SUBQ $0x00000008, R11
+	JL   several_by1_done
+
+several_by1:
+	VCVTPS2PD   (R10), Z9
+	VCMPPD      $0x07, Z9, Z9, K1
+	VSUBPD.Z    Z1, Z9, K1, Z9
+	VPMOVM2Q    K1, Z10
+	VPSUBQ      Z10, Z4, Z4
+	VFMADD231PD Z0, Z9, Z2
+	VFMADD231PD Z9, Z9, Z3
+	VCVTPS2PD   (R10)(DI*1), Z9
+	VCMPPD      $0x07, Z9, Z9, K1
+	VSUBPD.Z    Z5, Z9, K1, Z9
+	VPMOVM2Q    K1, Z10
+	VPSUBQ      Z10, Z8, Z8
+	VFMADD231PD Z0, Z9, Z6
+	VFMADD231PD Z9, Z9, Z7
+	ADDQ        $0x00000020, R10
+	SUBQ        $0x00000008, R11
+	JGE         several_by1
+
+several_by1_done:
+	ADDQ          $0x00000008, R11
+	VEXTRACTF64X4 $0x01, Z2, Y1
+	VADDPD        Y1, Y2, Y2
+	VEXTRACTF64X2 $0x01, Y2, X1
+	VADDPD        X1, X2, X2
+	VPSRLDQ       $0x08, X2, X1
+	VADDPD        X1, X2, X2
+	VMOVQ         8256(R9), X1
+	VADDPD        X1, X2, X2
+	VMOVQ         X2, 8256(R9)
+	VEXTRACTF64X4 $0x01, Z3, Y1
+	VADDPD        Y1, Y3, Y3
+	VEXTRACTF64X2 $0x01, Y3, X1
+	VADDPD        X1, X3, X3
+	VPSRLDQ       $0x08, X3, X1
+	VADDPD        X1, X3, X3
+	VMOVQ         16512(R9), X1
+	VADDPD        X1, X3, X3
+	VMOVQ         X3, 16512(R9)
+	VEXTRACTF64X4 $0x01, Z4, Y1
+	VPADDQ        Y1, Y4, Y4
+	VEXTRACTF64X2 $0x01, Y4, X1
+	VPADDQ        X1, X4, X4
+	VPSRLDQ       $0x08, X4, X1
+	VPADDQ        X1, X4, X4
+	VMOVQ         57792(R9), X1
+	VPADDQ        X1, X4, X4
+	VMOVQ         X4, 57792(R9)
+	VEXTRACTF64X4 $0x01, Z6, Y1
+	VADDPD        Y1, Y6, Y6
+	VEXTRACTF64X2 $0x01, Y6, X1
+	VADDPD        X1, X6, X6
+	VPSRLDQ       $0x08, X6, X1
+	VADDPD        X1, X6, X6
+	VMOVQ         8256(R9)(R8*1), X1
+	VADDPD        X1, X6, X6
+	VMOVQ         X6, 8256(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z7, Y1
+	VADDPD        Y1, Y7, Y7
+	VEXTRACTF64X2 $0x01, Y7, X1
+	VADDPD        X1, X7, X7
+	VPSRLDQ       $0x08, X7, X1
+	VADDPD        X1, X7, X7
+	VMOVQ         16512(R9)(R8*1), X1
+	VADDPD        X1, X7, X7
+	VMOVQ         X7, 16512(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z8, Y1
+	VPADDQ        Y1, Y8, Y8
+	VEXTRACTF64X2 $0x01, Y8, X1
+	VPADDQ        X1, X8, X8
+	VPSRLDQ       $0x08, X8, X1
+	VPADDQ        X1, X8, X8
+	VMOVQ         57792(R9)(R8*1), X1
+	VPADDQ        X1, X8, X8
+	VMOVQ         X8, 57792(R9)(R8*1)
+	ADDQ          $0x08, AX
+	ADDQ          SI, CX
+	SUBQ          $0x00000002, DX
+	JGE           several
+
+several_done:
+	ADDQ $0x00000002, DX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	SUBQ $0x00000001, DX
+	JL   one_done
+
+one:
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	VBROADCASTSD (DI), Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	VXORPS       Z4, Z4, Z4
@@ -9054,63 +11337,62 @@ row:
 	VXORPS       Z8, Z8, Z8
 	VXORPS       Z9, Z9, Z9
 	VXORPS       Z10, Z10, Z10
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	SUBQ         $0x00000020, R8
-	JL           by4_done
+	MOVQ         BX, R9
+	SUBQ         $0x00000020, R9
+	JL           one_by4_done
 
-by4:
-	VCVTPS2PD   (DI), Z11
+one_by4:
+	VCVTPS2PD   (R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
 	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
 	VFMADD231PD Z0, Z11, Z2
 	VFMADD231PD Z11, Z11, Z3
-	VCVTPS2PD   32(DI), Z11
+	VCVTPS2PD   32(R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
 	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
 	VFMADD231PD Z0, Z11, Z5
 	VFMADD231PD Z11, Z11, Z6
-	VCVTPS2PD   64(DI), Z11
+	VCVTPS2PD   64(R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
 	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
 	VFMADD231PD Z0, Z11, Z7
 	VFMADD231PD Z11, Z11, Z8
-	VCVTPS2PD   96(DI), Z11
+	VCVTPS2PD   96(R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
 	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
 	VFMADD231PD Z0, Z11, Z9
 	VFMADD231PD Z11, Z11, Z10
-	ADDQ        $0x00000080, DI
-	SUBQ        $0x00000020, R8
-	JGE         by4
+	ADDQ        $0x00000080, R8
+	SUBQ        $0x00000020, R9
+	JGE         one_by4
 
-by4_done:
-	ADDQ $0x00000020, R8
-	SUBQ $0x00000008, R8
-	JL   by1_done
+one_by4_done:
+	ADDQ $0x00000020, R9
+	SUBQ $0x00000008, R9
+	JL   one_by1_done
 
-by1:
-	VCVTPS2PD   (DI), Z11
+one_by1:
+	VCVTPS2PD   (R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
 	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
 	VFMADD231PD Z0, Z11, Z2
 	VFMADD231PD Z11, Z11, Z3
-	ADDQ        $0x00000020, DI
-	SUBQ        $0x00000008, R8
-	JGE         by1
+	ADDQ        $0x00000020, R8
+	SUBQ        $0x00000008, R9
+	JGE         one_by1
 
-by1_done:
-	ADDQ          $0x00000008, R8
+one_by1_done:
+	ADDQ          $0x00000008, R9
 	VADDPD        Z5, Z2, Z2
 	VADDPD        Z7, Z2, Z2
 	VADDPD        Z9, Z2, Z2
@@ -9120,9 +11402,9 @@ by1_done:
 	VADDPD        X1, X2, X2
 	VPSRLDQ       $0x08, X2, X1
 	VADDPD        X1, X2, X2
-	VMOVQ         8256(AX), X1
+	VMOVQ         8256(DI), X1
 	VADDPD        X1, X2, X2
-	VMOVQ         X2, 8256(AX)
+	VMOVQ         X2, 8256(DI)
 	VADDPD        Z6, Z3, Z3
 	VADDPD        Z8, Z3, Z3
 	VADDPD        Z10, Z3, Z3
@@ -9132,22 +11414,25 @@ by1_done:
 	VADDPD        X1, X3, X3
 	VPSRLDQ       $0x08, X3, X1
 	VADDPD        X1, X3, X3
-	VMOVQ         16512(AX), X1
+	VMOVQ         16512(DI), X1
 	VADDPD        X1, X3, X3
-	VMOVQ         X3, 16512(AX)
+	VMOVQ         X3, 16512(DI)
 	VEXTRACTF64X4 $0x01, Z4, Y1
 	VPADDQ        Y1, Y4, Y4
 	VEXTRACTF64X2 $0x01, Y4, X1
 	VPADDQ        X1, X4, X4
 	VPSRLDQ       $0x08, X4, X1
 	VPADDQ        X1, X4, X4
-	VMOVQ         57792(AX), X1
+	VMOVQ         57792(DI), X1
 	VPADDQ        X1, X4, X4
-	VMOVQ         X4, 57792(AX)
+	VMOVQ         X4, 57792(DI)
 	ADDQ          $0x08, AX
 	ADDQ          SI, CX
-	DECQ          DX
-	JNZ           row
+	SUBQ          $0x00000001, DX
+	JGE           one
+
+one_done:
+	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
 
@@ -9161,22 +11446,23 @@ TEXT ·sumColumnsFloat32SkipNaNAVX512(SB), NOSPLIT, $0-40
 	MOVQ            n+24(FP), BX
 	MOVQ            stride+32(FP), SI
 	MOVQ            DX, DI
-	SHRQ            $0x02, DI
+	SHRQ            $0x03, DI
 	IMULQ           SI, DI
-	LEAQ            (DI)(DI*2), R8
-	SUBQ            $0x00000004, DX
-	JL              four_done
+	SUBQ            $0x00000008, DX
+	JL              eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS     (R9), Z1
-	VMOVUPS     8256(R9), Z2
-	VMOVUPS     16512(R9), Z3
-	VMOVUPS     57792(R9), Z4
+eight_lanes:
+	VMOVUPS     (R8), Z1
+	VMOVUPS     8256(R8), Z2
+	VMOVUPS     16512(R8), Z3
+	VMOVUPS     57792(R8), Z4
 	VCVTPS2PD   (R10), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
 	VSUBPD.Z    Z1, Z5, K1, Z5
@@ -9198,41 +11484,71 @@ four_lanes:
 	VPSUBQ      Z6, Z4, Z4
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
-	VCVTPS2PD   (R10)(R8*1), Z5
+	VCVTPS2PD   (R10)(R11*1), Z5
+	VCMPPD      $0x07, Z5, Z5, K1
+	VSUBPD.Z    Z1, Z5, K1, Z5
+	VPMOVM2Q    K1, Z6
+	VPSUBQ      Z6, Z4, Z4
+	VFMADD231PD Z0, Z5, Z2
+	VFMADD231PD Z5, Z5, Z3
+	VCVTPS2PD   (R12), Z5
+	VCMPPD      $0x07, Z5, Z5, K1
+	VSUBPD.Z    Z1, Z5, K1, Z5
+	VPMOVM2Q    K1, Z6
+	VPSUBQ      Z6, Z4, Z4
+	VFMADD231PD Z0, Z5, Z2
+	VFMADD231PD Z5, Z5, Z3
+	VCVTPS2PD   (R12)(DI*1), Z5
+	VCMPPD      $0x07, Z5, Z5, K1
+	VSUBPD.Z    Z1, Z5, K1, Z5
+	VPMOVM2Q    K1, Z6
+	VPSUBQ      Z6, Z4, Z4
+	VFMADD231PD Z0, Z5, Z2
+	VFMADD231PD Z5, Z5, Z3
+	VCVTPS2PD   (R12)(DI*2), Z5
+	VCMPPD      $0x07, Z5, Z5, K1
+	VSUBPD.Z    Z1, Z5, K1, Z5
+	VPMOVM2Q    K1, Z6
+	VPSUBQ      Z6, Z4, Z4
+	VFMADD231PD Z0, Z5, Z2
+	VFMADD231PD Z5, Z5, Z3
+	VCVTPS2PD   (R12)(R11*1), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
 	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z1
 	VPSUBQ      Z1, Z4, Z4
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
-	VMOVUPD     Z2, 8256(R9)
-	VMOVUPD     Z3, 16512(R9)
-	VMOVUPD     Z4, 57792(R9)
-	ADDQ        $0x00000040, R9
+	VMOVUPD     Z2, 8256(R8)
+	VMOVUPD     Z3, 16512(R8)
+	VMOVUPD     Z4, 57792(R8)
+	ADDQ        $0x00000040, R8
 	ADDQ        $0x00000020, R10
-	SUBQ        $0x00000008, R11
-	JG          four_lanes
+	ADDQ        $0x00000020, R12
+	SUBQ        $0x00000008, R9
+	JG          eight_lanes
 	ADDQ        SI, CX
-	SUBQ        $0x00000004, DX
-	JGE         four
+	SUBQ        $0x00000008, DX
+	JGE         eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
 	VMOVUPS     (DI), Z1
 	VMOVUPS     8256(DI), Z2
 	VMOVUPS     16512(DI), Z3
 	VMOVUPS     57792(DI), Z4
-	VCVTPS2PD   (R8), Z5
+	VCVTPS2PD   (R9), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
 	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z1
@@ -9243,8 +11559,8 @@ one_lanes:
 	VMOVUPD     Z3, 16512(DI)
 	VMOVUPD     Z4, 57792(DI)
 	ADDQ        $0x00000040, DI
-	ADDQ        $0x00000020, R8
-	SUBQ        $0x00000008, R9
+	ADDQ        $0x00000020, R9
+	SUBQ        $0x00000008, R8
 	JG          one_lanes
 	ADDQ        SI, CX
 	SUBQ        $0x00000001, DX
@@ -9263,29 +11579,32 @@ TEXT ·sumRowsFloat32FullSkipNaNAVX512(SB), NOSPLIT, $0-40
 	MOVQ rows+16(FP), DX
 	MOVQ n+24(FP), BX
 	MOVQ stride+32(FP), SI
+	SUBQ $0x00000001, DX
+	JL   one_done
 
-row:
-	VBROADCASTSD (AX), Z0
+one:
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	VBROADCASTSD (DI), Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	VXORPS       Z4, Z4, Z4
-	VBROADCASTSD 41280(AX), Z5
-	VBROADCASTSD 49536(AX), Z6
+	VBROADCASTSD 41280(DI), Z5
+	VBROADCASTSD 49536(DI), Z6
 	VXORPS       Z7, Z7, Z7
 	VXORPS       Z8, Z8, Z8
 	VXORPS       Z9, Z9, Z9
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
-	VBROADCASTSD 41280(AX), Z12
-	VBROADCASTSD 49536(AX), Z13
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	SUBQ         $0x00000010, R8
-	JL           by2_done
+	VBROADCASTSD 41280(DI), Z12
+	VBROADCASTSD 49536(DI), Z13
+	MOVQ         BX, R9
+	SUBQ         $0x00000010, R9
+	JL           one_by2_done
 
-by2:
-	VCVTPS2PD   (DI), Z14
+one_by2:
+	VCVTPS2PD   (R8), Z14
 	VMINPD      Z5, Z14, Z5
 	VMAXPD      Z6, Z14, Z6
 	VCMPPD      $0x07, Z14, Z14, K1
@@ -9297,7 +11616,7 @@ by2:
 	VADDPD      Z15, Z2, Z2
 	VFMADD231PD Z15, Z14, Z3
 	VFMADD231PD Z15, Z15, Z4
-	VCVTPS2PD   32(DI), Z14
+	VCVTPS2PD   32(R8), Z14
 	VMINPD      Z12, Z14, Z12
 	VMAXPD      Z13, Z14, Z13
 	VCMPPD      $0x07, Z14, Z14, K1
@@ -9309,17 +11628,17 @@ by2:
 	VADDPD      Z15, Z9, Z9
 	VFMADD231PD Z15, Z14, Z10
 	VFMADD231PD Z15, Z15, Z11
-	ADDQ        $0x00000040, DI
-	SUBQ        $0x00000010, R8
-	JGE         by2
+	ADDQ        $0x00000040, R8
+	SUBQ        $0x00000010, R9
+	JGE         one_by2
 
-by2_done:
-	ADDQ $0x00000010, R8
-	SUBQ $0x00000008, R8
-	JL   by1_done
+one_by2_done:
+	ADDQ $0x00000010, R9
+	SUBQ $0x00000008, R9
+	JL   one_by1_done
 
-by1:
-	VCVTPS2PD   (DI), Z14
+one_by1:
+	VCVTPS2PD   (R8), Z14
 	VMINPD      Z5, Z14, Z5
 	VMAXPD      Z6, Z14, Z6
 	VCMPPD      $0x07, Z14, Z14, K1
@@ -9331,12 +11650,12 @@ by1:
 	VADDPD      Z15, Z2, Z2
 	VFMADD231PD Z15, Z14, Z3
 	VFMADD231PD Z15, Z15, Z4
-	ADDQ        $0x00000020, DI
-	SUBQ        $0x00000008, R8
-	JGE         by1
+	ADDQ        $0x00000020, R8
+	SUBQ        $0x00000008, R9
+	JGE         one_by1
 
-by1_done:
-	ADDQ          $0x00000008, R8
+one_by1_done:
+	ADDQ          $0x00000008, R9
 	VADDPD        Z8, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y0
 	VADDPD        Y0, Y1, Y1
@@ -9344,9 +11663,9 @@ by1_done:
 	VADDPD        X0, X1, X1
 	VPSRLDQ       $0x08, X1, X0
 	VADDPD        X0, X1, X1
-	VMOVQ         8256(AX), X0
+	VMOVQ         8256(DI), X0
 	VADDPD        X0, X1, X1
-	VMOVQ         X1, 8256(AX)
+	VMOVQ         X1, 8256(DI)
 	VADDPD        Z9, Z2, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y0
 	VADDPD        Y0, Y2, Y2
@@ -9354,9 +11673,9 @@ by1_done:
 	VADDPD        X0, X2, X2
 	VPSRLDQ       $0x08, X2, X0
 	VADDPD        X0, X2, X2
-	VMOVQ         16512(AX), X0
+	VMOVQ         16512(DI), X0
 	VADDPD        X0, X2, X2
-	VMOVQ         X2, 16512(AX)
+	VMOVQ         X2, 16512(DI)
 	VADDPD        Z10, Z3, Z3
 	VEXTRACTF64X4 $0x01, Z3, Y0
 	VADDPD        Y0, Y3, Y3
@@ -9364,9 +11683,9 @@ by1_done:
 	VADDPD        X0, X3, X3
 	VPSRLDQ       $0x08, X3, X0
 	VADDPD        X0, X3, X3
-	VMOVQ         24768(AX), X0
+	VMOVQ         24768(DI), X0
 	VADDPD        X0, X3, X3
-	VMOVQ         X3, 24768(AX)
+	VMOVQ         X3, 24768(DI)
 	VADDPD        Z11, Z4, Z4
 	VEXTRACTF64X4 $0x01, Z4, Y0
 	VADDPD        Y0, Y4, Y4
@@ -9374,9 +11693,9 @@ by1_done:
 	VADDPD        X0, X4, X4
 	VPSRLDQ       $0x08, X4, X0
 	VADDPD        X0, X4, X4
-	VMOVQ         33024(AX), X0
+	VMOVQ         33024(DI), X0
 	VADDPD        X0, X4, X4
-	VMOVQ         X4, 33024(AX)
+	VMOVQ         X4, 33024(DI)
 	VMINPD        Z12, Z5, Z5
 	VEXTRACTF64X4 $0x01, Z5, Y0
 	VMINPD        Y0, Y5, Y5
@@ -9384,9 +11703,9 @@ by1_done:
 	VMINPD        X0, X5, X5
 	VPSRLDQ       $0x08, X5, X0
 	VMINPD        X0, X5, X5
-	VMOVQ         41280(AX), X0
+	VMOVQ         41280(DI), X0
 	VMINPD        X0, X5, X5
-	VMOVQ         X5, 41280(AX)
+	VMOVQ         X5, 41280(DI)
 	VMAXPD        Z13, Z6, Z6
 	VEXTRACTF64X4 $0x01, Z6, Y0
 	VMAXPD        Y0, Y6, Y6
@@ -9394,22 +11713,25 @@ by1_done:
 	VMAXPD        X0, X6, X6
 	VPSRLDQ       $0x08, X6, X0
 	VMAXPD        X0, X6, X6
-	VMOVQ         49536(AX), X0
+	VMOVQ         49536(DI), X0
 	VMAXPD        X0, X6, X6
-	VMOVQ         X6, 49536(AX)
+	VMOVQ         X6, 49536(DI)
 	VEXTRACTF64X4 $0x01, Z7, Y0
 	VPADDQ        Y0, Y7, Y7
 	VEXTRACTF64X2 $0x01, Y7, X0
 	VPADDQ        X0, X7, X7
 	VPSRLDQ       $0x08, X7, X0
 	VPADDQ        X0, X7, X7
-	VMOVQ         57792(AX), X0
+	VMOVQ         57792(DI), X0
 	VPADDQ        X0, X7, X7
-	VMOVQ         X7, 57792(AX)
+	VMOVQ         X7, 57792(DI)
 	ADDQ          $0x08, AX
 	ADDQ          SI, CX
-	DECQ          DX
-	JNZ           row
+	SUBQ          $0x00000001, DX
+	JGE           one
+
+one_done:
+	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
 
@@ -9422,26 +11744,27 @@ TEXT ·sumColumnsFloat32FullSkipNaNAVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+24(FP), BX
 	MOVQ  stride+32(FP), SI
 	MOVQ  DX, DI
-	SHRQ  $0x02, DI
+	SHRQ  $0x03, DI
 	IMULQ SI, DI
-	LEAQ  (DI)(DI*2), R8
-	SUBQ  $0x00000004, DX
-	JL    four_done
+	SUBQ  $0x00000008, DX
+	JL    eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS     (R9), Z0
-	VMOVUPS     8256(R9), Z1
-	VMOVUPS     16512(R9), Z2
-	VMOVUPS     24768(R9), Z3
-	VMOVUPS     33024(R9), Z4
-	VMOVUPS     41280(R9), Z5
-	VMOVUPS     49536(R9), Z6
-	VMOVUPS     57792(R9), Z7
+eight_lanes:
+	VMOVUPS     (R8), Z0
+	VMOVUPS     8256(R8), Z1
+	VMOVUPS     16512(R8), Z2
+	VMOVUPS     24768(R8), Z3
+	VMOVUPS     33024(R8), Z4
+	VMOVUPS     41280(R8), Z5
+	VMOVUPS     49536(R8), Z6
+	VMOVUPS     57792(R8), Z7
 	VCVTPS2PD   (R10), Z8
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
@@ -9478,7 +11801,55 @@ four_lanes:
 	VADDPD      Z9, Z2, Z2
 	VFMADD231PD Z9, Z8, Z3
 	VFMADD231PD Z9, Z9, Z4
-	VCVTPS2PD   (R10)(R8*1), Z8
+	VCVTPS2PD   (R10)(R11*1), Z8
+	VMINPD      Z5, Z8, Z5
+	VMAXPD      Z6, Z8, Z6
+	VCMPPD      $0x07, Z8, Z8, K1
+	VSUBPD.Z    Z0, Z8, K1, Z8
+	VPMOVM2Q    K1, Z9
+	VPSUBQ      Z9, Z7, Z7
+	VADDPD      Z8, Z1, Z1
+	VMULPD      Z8, Z8, Z9
+	VADDPD      Z9, Z2, Z2
+	VFMADD231PD Z9, Z8, Z3
+	VFMADD231PD Z9, Z9, Z4
+	VCVTPS2PD   (R12), Z8
+	VMINPD      Z5, Z8, Z5
+	VMAXPD      Z6, Z8, Z6
+	VCMPPD      $0x07, Z8, Z8, K1
+	VSUBPD.Z    Z0, Z8, K1, Z8
+	VPMOVM2Q    K1, Z9
+	VPSUBQ      Z9, Z7, Z7
+	VADDPD      Z8, Z1, Z1
+	VMULPD      Z8, Z8, Z9
+	VADDPD      Z9, Z2, Z2
+	VFMADD231PD Z9, Z8, Z3
+	VFMADD231PD Z9, Z9, Z4
+	VCVTPS2PD   (R12)(DI*1), Z8
+	VMINPD      Z5, Z8, Z5
+	VMAXPD      Z6, Z8, Z6
+	VCMPPD      $0x07, Z8, Z8, K1
+	VSUBPD.Z    Z0, Z8, K1, Z8
+	VPMOVM2Q    K1, Z9
+	VPSUBQ      Z9, Z7, Z7
+	VADDPD      Z8, Z1, Z1
+	VMULPD      Z8, Z8, Z9
+	VADDPD      Z9, Z2, Z2
+	VFMADD231PD Z9, Z8, Z3
+	VFMADD231PD Z9, Z9, Z4
+	VCVTPS2PD   (R12)(DI*2), Z8
+	VMINPD      Z5, Z8, Z5
+	VMAXPD      Z6, Z8, Z6
+	VCMPPD      $0x07, Z8, Z8, K1
+	VSUBPD.Z    Z0, Z8, K1, Z8
+	VPMOVM2Q    K1, Z9
+	VPSUBQ      Z9, Z7, Z7
+	VADDPD      Z8, Z1, Z1
+	VMULPD      Z8, Z8, Z9
+	VADDPD      Z9, Z2, Z2
+	VFMADD231PD Z9, Z8, Z3
+	VFMADD231PD Z9, Z9, Z4
+	VCVTPS2PD   (R12)(R11*1), Z8
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
@@ -9490,31 +11861,33 @@ four_lanes:
 	VADDPD      Z0, Z2, Z2
 	VFMADD231PD Z0, Z8, Z3
 	VFMADD231PD Z0, Z0, Z4
-	VMOVUPD     Z1, 8256(R9)
-	VMOVUPD     Z2, 16512(R9)
-	VMOVUPD     Z3, 24768(R9)
-	VMOVUPD     Z4, 33024(R9)
-	VMOVUPD     Z5, 41280(R9)
-	VMOVUPD     Z6, 49536(R9)
-	VMOVUPD     Z7, 57792(R9)
-	ADDQ        $0x00000040, R9
+	VMOVUPD     Z1, 8256(R8)
+	VMOVUPD     Z2, 16512(R8)
+	VMOVUPD     Z3, 24768(R8)
+	VMOVUPD     Z4, 33024(R8)
+	VMOVUPD     Z5, 41280(R8)
+	VMOVUPD     Z6, 49536(R8)
+	VMOVUPD     Z7, 57792(R8)
+	ADDQ        $0x00000040, R8
 	ADDQ        $0x00000020, R10
-	SUBQ        $0x00000008, R11
-	JG          four_lanes
+	ADDQ        $0x00000020, R12
+	SUBQ        $0x00000008, R9
+	JG          eight_lanes
 	ADDQ        SI, CX
-	SUBQ        $0x00000004, DX
-	JGE         four
+	SUBQ        $0x00000008, DX
+	JGE         eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
 	VMOVUPS     (DI), Z0
@@ -9525,7 +11898,7 @@ one_lanes:
 	VMOVUPS     41280(DI), Z5
 	VMOVUPS     49536(DI), Z6
 	VMOVUPS     57792(DI), Z7
-	VCVTPS2PD   (R8), Z8
+	VCVTPS2PD   (R9), Z8
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
@@ -9545,8 +11918,8 @@ one_lanes:
 	VMOVUPD     Z6, 49536(DI)
 	VMOVUPD     Z7, 57792(DI)
 	ADDQ        $0x00000040, DI
-	ADDQ        $0x00000020, R8
-	SUBQ        $0x00000008, R9
+	ADDQ        $0x00000020, R9
+	SUBQ        $0x00000008, R8
 	JG          one_lanes
 	ADDQ        SI, CX
 	SUBQ        $0x00000001, DX
@@ -9566,9 +11939,192 @@ TEXT ·sumRowsFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ            n+24(FP), BX
 	MOVQ            stride+32(FP), SI
 	VBROADCASTI32X4 const73b4b925<>+0(SB), Z0
+	MOVQ            DX, DI
+	SHRQ            $0x02, DI
+	MOVQ            DI, R8
+	SHLQ            $0x03, R8
+	IMULQ           SI, DI
+	SUBQ            $0x00000004, DX
+	JL              several_done
 
-row:
-	VBROADCASTSD (AX), Z1
+several:
+	MOVQ         AX, R9
+	LEAQ         (R8)(R8*2), R10
+	MOVQ         CX, R11
+	LEAQ         (DI)(DI*2), R12
+	VBROADCASTSD (R9), Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VBROADCASTSD (R9)(R8*1), Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VBROADCASTSD (R9)(R8*2), Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VBROADCASTSD (R9)(R10*1), Z10
+	VXORPS       Z11, Z11, Z11
+	VXORPS       Z12, Z12, Z12
+	MOVQ         BX, R13
+	SUBQ         $0x00000010, R13
+	JL           several_by2_done
+
+several_by2:
+	VMOVUPD     (R11), Z13
+	VSUBPD      Z1, Z13, Z13
+	VFMADD231PD Z0, Z13, Z2
+	VFMADD231PD Z13, Z13, Z3
+	VMOVUPD     (R11)(DI*1), Z13
+	VSUBPD      Z4, Z13, Z13
+	VFMADD231PD Z0, Z13, Z5
+	VFMADD231PD Z13, Z13, Z6
+	VMOVUPD     (R11)(DI*2), Z13
+	VSUBPD      Z7, Z13, Z13
+	VFMADD231PD Z0, Z13, Z8
+	VFMADD231PD Z13, Z13, Z9
+	VMOVUPD     (R11)(R12*1), Z13
+	VSUBPD      Z10, Z13, Z13
+	VFMADD231PD Z0, Z13, Z11
+	VFMADD231PD Z13, Z13, Z12
+	VMOVUPD     64(R11), Z13
+	VSUBPD      Z1, Z13, Z13
+	VFMADD231PD Z0, Z13, Z2
+	VFMADD231PD Z13, Z13, Z3
+	VMOVUPD     64(R11)(DI*1), Z13
+	VSUBPD      Z4, Z13, Z13
+	VFMADD231PD Z0, Z13, Z5
+	VFMADD231PD Z13, Z13, Z6
+	VMOVUPD     64(R11)(DI*2), Z13
+	VSUBPD      Z7, Z13, Z13
+	VFMADD231PD Z0, Z13, Z8
+	VFMADD231PD Z13, Z13, Z9
+	VMOVUPD     64(R11)(R12*1), Z13
+	VSUBPD      Z10, Z13, Z13
+	VFMADD231PD Z0, Z13, Z11
+	VFMADD231PD Z13, Z13, Z12
+	ADDQ        $0x00000080, R11
+	SUBQ        $0x00000010, R13
+	JGE         several_by2
+
+several_by2_done:
+	ADDQ $0x00000010, R13
+	SUBQ $0x00000008, R13
+	JL   several_by1_done
+
+several_by1:
+	VMOVUPD     (R11), Z13
+	VSUBPD      Z1, Z13, Z13
+	VFMADD231PD Z0, Z13, Z2
+	VFMADD231PD Z13, Z13, Z3
+	VMOVUPD     (R11)(DI*1), Z13
+	VSUBPD      Z4, Z13, Z13
+	VFMADD231PD Z0, Z13, Z5
+	VFMADD231PD Z13, Z13, Z6
+	VMOVUPD     (R11)(DI*2), Z13
+	VSUBPD      Z7, Z13, Z13
+	VFMADD231PD Z0, Z13, Z8
+	VFMADD231PD Z13, Z13, Z9
+	VMOVUPD     (R11)(R12*1), Z13
+	VSUBPD      Z10, Z13, Z13
+	VFMADD231PD Z0, Z13, Z11
+	VFMADD231PD Z13, Z13, Z12
+	ADDQ        $0x00000040, R11
+	SUBQ        $0x00000008, R13
+	JGE         several_by1
+
+several_by1_done:
+	ADDQ          $0x00000008, R13
+	VEXTRACTF64X4 $0x01, Z2, Y1
+	VADDPD        Y1, Y2, Y2
+	VEXTRACTF64X2 $0x01, Y2, X1
+	VADDPD        X1, X2, X2
+	VPSRLDQ       $0x08, X2, X1
+	VADDPD        X1, X2, X2
+	VMOVQ         8256(R9), X1
+	VADDPD        X1, X2, X2
+	VMOVQ         X2, 8256(R9)
+	VEXTRACTF64X4 $0x01, Z3, Y1
+	VADDPD        Y1, Y3, Y3
+	VEXTRACTF64X2 $0x01, Y3, X1
+	VADDPD        X1, X3, X3
+	VPSRLDQ       $0x08, X3, X1
+	VADDPD        X1, X3, X3
+	VMOVQ         16512(R9), X1
+	VADDPD        X1, X3, X3
+	VMOVQ         X3, 16512(R9)
+	VEXTRACTF64X4 $0x01, Z5, Y1
+	VADDPD        Y1, Y5, Y5
+	VEXTRACTF64X2 $0x01, Y5, X1
+	VADDPD        X1, X5, X5
+	VPSRLDQ       $0x08, X5, X1
+	VADDPD        X1, X5, X5
+	VMOVQ         8256(R9)(R8*1), X1
+	VADDPD        X1, X5, X5
+	VMOVQ         X5, 8256(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z6, Y1
+	VADDPD        Y1, Y6, Y6
+	VEXTRACTF64X2 $0x01, Y6, X1
+	VADDPD        X1, X6, X6
+	VPSRLDQ       $0x08, X6, X1
+	VADDPD        X1, X6, X6
+	VMOVQ         16512(R9)(R8*1), X1
+	VADDPD        X1, X6, X6
+	VMOVQ         X6, 16512(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z8, Y1
+	VADDPD        Y1, Y8, Y8
+	VEXTRACTF64X2 $0x01, Y8, X1
+	VADDPD        X1, X8, X8
+	VPSRLDQ       $0x08, X8, X1
+	VADDPD        X1, X8, X8
+	VMOVQ         8256(R9)(R8*2), X1
+	VADDPD        X1, X8, X8
+	VMOVQ         X8, 8256(R9)(R8*2)
+	VEXTRACTF64X4 $0x01, Z9, Y1
+	VADDPD        Y1, Y9, Y9
+	VEXTRACTF64X2 $0x01, Y9, X1
+	VADDPD        X1, X9, X9
+	VPSRLDQ       $0x08, X9, X1
+	VADDPD        X1, X9, X9
+	VMOVQ         16512(R9)(R8*2), X1
+	VADDPD        X1, X9, X9
+	VMOVQ         X9, 16512(R9)(R8*2)
+	VEXTRACTF64X4 $0x01, Z11, Y1
+	VADDPD        Y1, Y11, Y11
+	VEXTRACTF64X2 $0x01, Y11, X1
+	VADDPD        X1, X11, X11
+	VPSRLDQ       $0x08, X11, X1
+	VADDPD        X1, X11, X11
+	VMOVQ         8256(R9)(R10*1), X1
+	VADDPD        X1, X11, X11
+	VMOVQ         X11, 8256(R9)(R10*1)
+	VEXTRACTF64X4 $0x01, Z12, Y1
+	VADDPD        Y1, Y12, Y12
+	VEXTRACTF64X2 $0x01, Y12, X1
+	VADDPD        X1, X12, X12
+	VPSRLDQ       $0x08, X12, X1
+	VADDPD        X1, X12, X12
+	VMOVQ         16512(R9)(R10*1), X1
+	VADDPD        X1, X12, X12
+	VMOVQ         X12, 16512(R9)(R10*1)
+	ADDQ          $0x08, AX
+	ADDQ          SI, CX
+	SUBQ          $0x00000004, DX
+	JGE           several
+
+several_done:
+	ADDQ $0x00000004, DX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	SUBQ $0x00000001, DX
+	JL   one_done
+
+one:
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	VBROADCASTSD (DI), Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	VXORPS       Z4, Z4, Z4
@@ -9577,48 +12133,47 @@ row:
 	VXORPS       Z7, Z7, Z7
 	VXORPS       Z8, Z8, Z8
 	VXORPS       Z9, Z9, Z9
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	SUBQ         $0x00000020, R8
-	JL           by4_done
+	MOVQ         BX, R9
+	SUBQ         $0x00000020, R9
+	JL           one_by4_done
 
-by4:
-	VMOVUPD     (DI), Z10
+one_by4:
+	VMOVUPD     (R8), Z10
 	VSUBPD      Z1, Z10, Z10
 	VFMADD231PD Z0, Z10, Z2
 	VFMADD231PD Z10, Z10, Z3
-	VMOVUPD     64(DI), Z10
+	VMOVUPD     64(R8), Z10
 	VSUBPD      Z1, Z10, Z10
 	VFMADD231PD Z0, Z10, Z4
 	VFMADD231PD Z10, Z10, Z5
-	VMOVUPD     128(DI), Z10
+	VMOVUPD     128(R8), Z10
 	VSUBPD      Z1, Z10, Z10
 	VFMADD231PD Z0, Z10, Z6
 	VFMADD231PD Z10, Z10, Z7
-	VMOVUPD     192(DI), Z10
+	VMOVUPD     192(R8), Z10
 	VSUBPD      Z1, Z10, Z10
 	VFMADD231PD Z0, Z10, Z8
 	VFMADD231PD Z10, Z10, Z9
-	ADDQ        $0x00000100, DI
-	SUBQ        $0x00000020, R8
-	JGE         by4
+	ADDQ        $0x00000100, R8
+	SUBQ        $0x00000020, R9
+	JGE         one_by4
 
-by4_done:
-	ADDQ $0x00000020, R8
-	SUBQ $0x00000008, R8
-	JL   by1_done
+one_by4_done:
+	ADDQ $0x00000020, R9
+	SUBQ $0x00000008, R9
+	JL   one_by1_done
 
-by1:
-	VMOVUPD     (DI), Z10
+one_by1:
+	VMOVUPD     (R8), Z10
 	VSUBPD      Z1, Z10, Z10
 	VFMADD231PD Z0, Z10, Z2
 	VFMADD231PD Z10, Z10, Z3
-	ADDQ        $0x00000040, DI
-	SUBQ        $0x00000008, R8
-	JGE         by1
+	ADDQ        $0x00000040, R8
+	SUBQ        $0x00000008, R9
+	JGE         one_by1
 
-by1_done:
-	ADDQ          $0x00000008, R8
+one_by1_done:
+	ADDQ          $0x00000008, R9
 	VADDPD        Z4, Z2, Z2
 	VADDPD        Z6, Z2, Z2
 	VADDPD        Z8, Z2, Z2
@@ -9628,9 +12183,9 @@ by1_done:
 	VADDPD        X1, X2, X2
 	VPSRLDQ       $0x08, X2, X1
 	VADDPD        X1, X2, X2
-	VMOVQ         8256(AX), X1
+	VMOVQ         8256(DI), X1
 	VADDPD        X1, X2, X2
-	VMOVQ         X2, 8256(AX)
+	VMOVQ         X2, 8256(DI)
 	VADDPD        Z5, Z3, Z3
 	VADDPD        Z7, Z3, Z3
 	VADDPD        Z9, Z3, Z3
@@ -9640,13 +12195,16 @@ by1_done:
 	VADDPD        X1, X3, X3
 	VPSRLDQ       $0x08, X3, X1
 	VADDPD        X1, X3, X3
-	VMOVQ         16512(AX), X1
+	VMOVQ         16512(DI), X1
 	VADDPD        X1, X3, X3
-	VMOVQ         X3, 16512(AX)
+	VMOVQ         X3, 16512(DI)
 	ADDQ          $0x08, AX
 	ADDQ          SI, CX
-	DECQ          DX
-	JNZ           row
+	SUBQ          $0x00000001, DX
+	JGE           one
+
+one_done:
+	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
 
@@ -9660,21 +12218,22 @@ TEXT ·sumColumnsFloat64AVX512(SB), NOSPLIT, $0-40
 	MOVQ            n+24(FP), BX
 	MOVQ            stride+32(FP), SI
 	MOVQ            DX, DI
-	SHRQ            $0x02, DI
+	SHRQ            $0x03, DI
 	IMULQ           SI, DI
-	LEAQ            (DI)(DI*2), R8
-	SUBQ            $0x00000004, DX
-	JL              four_done
+	SUBQ            $0x00000008, DX
+	JL              eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS     (R9), Z1
-	VMOVUPS     8256(R9), Z2
-	VMOVUPS     16512(R9), Z3
+eight_lanes:
+	VMOVUPS     (R8), Z1
+	VMOVUPS     8256(R8), Z2
+	VMOVUPS     16512(R8), Z3
 	VMOVUPD     (R10), Z4
 	VSUBPD      Z1, Z4, Z4
 	VFMADD231PD Z0, Z4, Z2
@@ -9687,44 +12246,62 @@ four_lanes:
 	VSUBPD      Z1, Z4, Z4
 	VFMADD231PD Z0, Z4, Z2
 	VFMADD231PD Z4, Z4, Z3
-	VMOVUPD     (R10)(R8*1), Z4
+	VMOVUPD     (R10)(R11*1), Z4
 	VSUBPD      Z1, Z4, Z4
 	VFMADD231PD Z0, Z4, Z2
 	VFMADD231PD Z4, Z4, Z3
-	VMOVUPD     Z2, 8256(R9)
-	VMOVUPD     Z3, 16512(R9)
-	ADDQ        $0x00000040, R9
+	VMOVUPD     (R12), Z4
+	VSUBPD      Z1, Z4, Z4
+	VFMADD231PD Z0, Z4, Z2
+	VFMADD231PD Z4, Z4, Z3
+	VMOVUPD     (R12)(DI*1), Z4
+	VSUBPD      Z1, Z4, Z4
+	VFMADD231PD Z0, Z4, Z2
+	VFMADD231PD Z4, Z4, Z3
+	VMOVUPD     (R12)(DI*2), Z4
+	VSUBPD      Z1, Z4, Z4
+	VFMADD231PD Z0, Z4, Z2
+	VFMADD231PD Z4, Z4, Z3
+	VMOVUPD     (R12)(R11*1), Z4
+	VSUBPD      Z1, Z4, Z4
+	VFMADD231PD Z0, Z4, Z2
+	VFMADD231PD Z4, Z4, Z3
+	VMOVUPD     Z2, 8256(R8)
+	VMOVUPD     Z3, 16512(R8)
+	ADDQ        $0x00000040, R8
 	ADDQ        $0x00000040, R10
-	SUBQ        $0x00000008, R11
-	JG          four_lanes
+	ADDQ        $0x00000040, R12
+	SUBQ        $0x00000008, R9
+	JG          eight_lanes
 	ADDQ        SI, CX
-	SUBQ        $0x00000004, DX
-	JGE         four
+	SUBQ        $0x00000008, DX
+	JGE         eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
 	VMOVUPS     (DI), Z1
 	VMOVUPS     8256(DI), Z2
 	VMOVUPS     16512(DI), Z3
-	VMOVUPD     (R8), Z4
+	VMOVUPD     (R9), Z4
 	VSUBPD      Z1, Z4, Z4
 	VFMADD231PD Z0, Z4, Z2
 	VFMADD231PD Z4, Z4, Z3
 	VMOVUPD     Z2, 8256(DI)
 	VMOVUPD     Z3, 16512(DI)
 	ADDQ        $0x00000040, DI
-	ADDQ        $0x00000040, R8
-	SUBQ        $0x00000008, R9
+	ADDQ        $0x00000040, R9
+	SUBQ        $0x00000008, R8
 	JG          one_lanes
 	ADDQ        SI, CX
 	SUBQ        $0x00000001, DX
@@ -9738,33 +12315,253 @@ one_done:
 // func sumRowsFloat64FullAVX512(sums uintptr, x uintptr, rows int, n int, stride int)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VL
 TEXT ·sumRowsFloat64FullAVX512(SB), NOSPLIT, $0-40
-	MOVQ sums+0(FP), AX
-	MOVQ x+8(FP), CX
-	MOVQ rows+16(FP), DX
-	MOVQ n+24(FP), BX
-	MOVQ stride+32(FP), SI
+	MOVQ  sums+0(FP), AX
+	MOVQ  x+8(FP), CX
+	MOVQ  rows+16(FP), DX
+	MOVQ  n+24(FP), BX
+	MOVQ  stride+32(FP), SI
+	MOVQ  DX, DI
+	SHRQ  $0x01, DI
+	MOVQ  DI, R8
+	SHLQ  $0x03, R8
+	IMULQ SI, DI
+	SUBQ  $0x00000002, DX
+	JL    several_done
 
-row:
-	VBROADCASTSD (AX), Z0
+several:
+	MOVQ         AX, R9
+	MOVQ         CX, R10
+	VBROADCASTSD (R9), Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	VXORPS       Z4, Z4, Z4
-	VBROADCASTSD 41280(AX), Z5
-	VBROADCASTSD 49536(AX), Z6
+	VBROADCASTSD 41280(R9), Z5
+	VBROADCASTSD 49536(R9), Z6
+	VBROADCASTSD (R9)(R8*1), Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	VBROADCASTSD 41280(R9)(R8*1), Z12
+	VBROADCASTSD 49536(R9)(R8*1), Z13
+	MOVQ         BX, R11
+	SUBQ         $0x00000010, R11
+	JL           several_by2_done
+
+several_by2:
+	VMOVUPD     (R10), Z14
+	VMINPD      Z5, Z14, Z5
+	VMAXPD      Z6, Z14, Z6
+	VSUBPD      Z0, Z14, Z14
+	VADDPD      Z14, Z1, Z1
+	VMULPD      Z14, Z14, Z15
+	VADDPD      Z15, Z2, Z2
+	VFMADD231PD Z15, Z14, Z3
+	VFMADD231PD Z15, Z15, Z4
+	VMOVUPD     (R10)(DI*1), Z14
+	VMINPD      Z12, Z14, Z12
+	VMAXPD      Z13, Z14, Z13
+	VSUBPD      Z7, Z14, Z14
+	VADDPD      Z14, Z8, Z8
+	VMULPD      Z14, Z14, Z15
+	VADDPD      Z15, Z9, Z9
+	VFMADD231PD Z15, Z14, Z10
+	VFMADD231PD Z15, Z15, Z11
+	VMOVUPD     64(R10), Z14
+	VMINPD      Z5, Z14, Z5
+	VMAXPD      Z6, Z14, Z6
+	VSUBPD      Z0, Z14, Z14
+	VADDPD      Z14, Z1, Z1
+	VMULPD      Z14, Z14, Z15
+	VADDPD      Z15, Z2, Z2
+	VFMADD231PD Z15, Z14, Z3
+	VFMADD231PD Z15, Z15, Z4
+	VMOVUPD     64(R10)(DI*1), Z14
+	VMINPD      Z12, Z14, Z12
+	VMAXPD      Z13, Z14, Z13
+	VSUBPD      Z7, Z14, Z14
+	VADDPD      Z14, Z8, Z8
+	VMULPD      Z14, Z14, Z15
+	VADDPD      Z15, Z9, Z9
+	VFMADD231PD Z15, Z14, Z10
+	VFMADD231PD Z15, Z15, Z11
+	ADDQ        $0x00000080, R10
+	SUBQ        $0x00000010, R11
+	JGE         several_by2
+
+several_by2_done:
+	ADDQ $0x00000010, R11
+	SUBQ $0x00000008, R11
+	JL   several_by1_done
+
+several_by1:
+	VMOVUPD     (R10), Z14
+	VMINPD      Z5, Z14, Z5
+	VMAXPD      Z6, Z14, Z6
+	VSUBPD      Z0, Z14, Z14
+	VADDPD      Z14, Z1, Z1
+	VMULPD      Z14, Z14, Z15
+	VADDPD      Z15, Z2, Z2
+	VFMADD231PD Z15, Z14, Z3
+	VFMADD231PD Z15, Z15, Z4
+	VMOVUPD     (R10)(DI*1), Z14
+	VMINPD      Z12, Z14, Z12
+	VMAXPD      Z13, Z14, Z13
+	VSUBPD      Z7, Z14, Z14
+	VADDPD      Z14, Z8, Z8
+	VMULPD      Z14, Z14, Z15
+	VADDPD      Z15, Z9, Z9
+	VFMADD231PD Z15, Z14, Z10
+	VFMADD231PD Z15, Z15, Z11
+	ADDQ        $0x00000040, R10
+	SUBQ        $0x00000008, R11
+	JGE         several_by1
+
+several_by1_done:
+	ADDQ          $0x00000008, R11
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VADDPD        Y0, Y1, Y1
+	VEXTRACTF64X2 $0x01, Y1, X0
+	VADDPD        X0, X1, X1
+	VPSRLDQ       $0x08, X1, X0
+	VADDPD        X0, X1, X1
+	VMOVQ         8256(R9), X0
+	VADDPD        X0, X1, X1
+	VMOVQ         X1, 8256(R9)
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPD        Y0, Y2, Y2
+	VEXTRACTF64X2 $0x01, Y2, X0
+	VADDPD        X0, X2, X2
+	VPSRLDQ       $0x08, X2, X0
+	VADDPD        X0, X2, X2
+	VMOVQ         16512(R9), X0
+	VADDPD        X0, X2, X2
+	VMOVQ         X2, 16512(R9)
+	VEXTRACTF64X4 $0x01, Z3, Y0
+	VADDPD        Y0, Y3, Y3
+	VEXTRACTF64X2 $0x01, Y3, X0
+	VADDPD        X0, X3, X3
+	VPSRLDQ       $0x08, X3, X0
+	VADDPD        X0, X3, X3
+	VMOVQ         24768(R9), X0
+	VADDPD        X0, X3, X3
+	VMOVQ         X3, 24768(R9)
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VADDPD        Y0, Y4, Y4
+	VEXTRACTF64X2 $0x01, Y4, X0
+	VADDPD        X0, X4, X4
+	VPSRLDQ       $0x08, X4, X0
+	VADDPD        X0, X4, X4
+	VMOVQ         33024(R9), X0
+	VADDPD        X0, X4, X4
+	VMOVQ         X4, 33024(R9)
+	VEXTRACTF64X4 $0x01, Z5, Y0
+	VMINPD        Y0, Y5, Y5
+	VEXTRACTF64X2 $0x01, Y5, X0
+	VMINPD        X0, X5, X5
+	VPSRLDQ       $0x08, X5, X0
+	VMINPD        X0, X5, X5
+	VMOVQ         41280(R9), X0
+	VMINPD        X0, X5, X5
+	VMOVQ         X5, 41280(R9)
+	VEXTRACTF64X4 $0x01, Z6, Y0
+	VMAXPD        Y0, Y6, Y6
+	VEXTRACTF64X2 $0x01, Y6, X0
+	VMAXPD        X0, X6, X6
+	VPSRLDQ       $0x08, X6, X0
+	VMAXPD        X0, X6, X6
+	VMOVQ         49536(R9), X0
+	VMAXPD        X0, X6, X6
+	VMOVQ         X6, 49536(R9)
+	VEXTRACTF64X4 $0x01, Z8, Y0
+	VADDPD        Y0, Y8, Y8
+	VEXTRACTF64X2 $0x01, Y8, X0
+	VADDPD        X0, X8, X8
+	VPSRLDQ       $0x08, X8, X0
+	VADDPD        X0, X8, X8
+	VMOVQ         8256(R9)(R8*1), X0
+	VADDPD        X0, X8, X8
+	VMOVQ         X8, 8256(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z9, Y0
+	VADDPD        Y0, Y9, Y9
+	VEXTRACTF64X2 $0x01, Y9, X0
+	VADDPD        X0, X9, X9
+	VPSRLDQ       $0x08, X9, X0
+	VADDPD        X0, X9, X9
+	VMOVQ         16512(R9)(R8*1), X0
+	VADDPD        X0, X9, X9
+	VMOVQ         X9, 16512(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z10, Y0
+	VADDPD        Y0, Y10, Y10
+	VEXTRACTF64X2 $0x01, Y10, X0
+	VADDPD        X0, X10, X10
+	VPSRLDQ       $0x08, X10, X0
+	VADDPD        X0, X10, X10
+	VMOVQ         24768(R9)(R8*1), X0
+	VADDPD        X0, X10, X10
+	VMOVQ         X10, 24768(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z11, Y0
+	VADDPD        Y0, Y11, Y11
+	VEXTRACTF64X2 $0x01, Y11, X0
+	VADDPD        X0, X11, X11
+	VPSRLDQ       $0x08, X11, X0
+	VADDPD        X0, X11, X11
+	VMOVQ         33024(R9)(R8*1), X0
+	VADDPD        X0, X11, X11
+	VMOVQ         X11, 33024(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z12, Y0
+	VMINPD        Y0, Y12, Y12
+	VEXTRACTF64X2 $0x01, Y12, X0
+	VMINPD        X0, X12, X12
+	VPSRLDQ       $0x08, X12, X0
+	VMINPD        X0, X12, X12
+	VMOVQ         41280(R9)(R8*1), X0
+	VMINPD        X0, X12, X12
+	VMOVQ         X12, 41280(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z13, Y0
+	VMAXPD        Y0, Y13, Y13
+	VEXTRACTF64X2 $0x01, Y13, X0
+	VMAXPD        X0, X13, X13
+	VPSRLDQ       $0x08, X13, X0
+	VMAXPD        X0, X13, X13
+	VMOVQ         49536(R9)(R8*1), X0
+	VMAXPD        X0, X13, X13
+	VMOVQ         X13, 49536(R9)(R8*1)
+	ADDQ          $0x08, AX
+	ADDQ          SI, CX
+	SUBQ          $0x00000002, DX
+	JGE           several
+
+several_done:
+	ADDQ $0x00000002, DX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	SUBQ $0x00000001, DX
+	JL   one_done
+
+one:
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	VBROADCASTSD (DI), Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSD 41280(DI), Z5
+	VBROADCASTSD 49536(DI), Z6
 	VXORPS       Z7, Z7, Z7
 	VXORPS       Z8, Z8, Z8
 	VXORPS       Z9, Z9, Z9
 	VXORPS       Z10, Z10, Z10
-	VBROADCASTSD 41280(AX), Z11
-	VBROADCASTSD 49536(AX), Z12
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	SUBQ         $0x00000010, R8
-	JL           by2_done
+	VBROADCASTSD 41280(DI), Z11
+	VBROADCASTSD 49536(DI), Z12
+	MOVQ         BX, R9
+	SUBQ         $0x00000010, R9
+	JL           one_by2_done
 
-by2:
-	VMOVUPD     (DI), Z13
+one_by2:
+	VMOVUPD     (R8), Z13
 	VMINPD      Z5, Z13, Z5
 	VMAXPD      Z6, Z13, Z6
 	VSUBPD      Z0, Z13, Z13
@@ -9773,7 +12570,7 @@ by2:
 	VADDPD      Z14, Z2, Z2
 	VFMADD231PD Z14, Z13, Z3
 	VFMADD231PD Z14, Z14, Z4
-	VMOVUPD     64(DI), Z13
+	VMOVUPD     64(R8), Z13
 	VMINPD      Z11, Z13, Z11
 	VMAXPD      Z12, Z13, Z12
 	VSUBPD      Z0, Z13, Z13
@@ -9782,17 +12579,17 @@ by2:
 	VADDPD      Z14, Z8, Z8
 	VFMADD231PD Z14, Z13, Z9
 	VFMADD231PD Z14, Z14, Z10
-	ADDQ        $0x00000080, DI
-	SUBQ        $0x00000010, R8
-	JGE         by2
+	ADDQ        $0x00000080, R8
+	SUBQ        $0x00000010, R9
+	JGE         one_by2
 
-by2_done:
-	ADDQ $0x00000010, R8
-	SUBQ $0x00000008, R8
-	JL   by1_done
+one_by2_done:
+	ADDQ $0x00000010, R9
+	SUBQ $0x00000008, R9
+	JL   one_by1_done
 
-by1:
-	VMOVUPD     (DI), Z13
+one_by1:
+	VMOVUPD     (R8), Z13
 	VMINPD      Z5, Z13, Z5
 	VMAXPD      Z6, Z13, Z6
 	VSUBPD      Z0, Z13, Z13
@@ -9801,12 +12598,12 @@ by1:
 	VADDPD      Z14, Z2, Z2
 	VFMADD231PD Z14, Z13, Z3
 	VFMADD231PD Z14, Z14, Z4
-	ADDQ        $0x00000040, DI
-	SUBQ        $0x00000008, R8
-	JGE         by1
+	ADDQ        $0x00000040, R8
+	SUBQ        $0x00000008, R9
+	JGE         one_by1
 
-by1_done:
-	ADDQ          $0x00000008, R8
+one_by1_done:
+	ADDQ          $0x00000008, R9
 	VADDPD        Z7, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y0
 	VADDPD        Y0, Y1, Y1
@@ -9814,9 +12611,9 @@ by1_done:
 	VADDPD        X0, X1, X1
 	VPSRLDQ       $0x08, X1, X0
 	VADDPD        X0, X1, X1
-	VMOVQ         8256(AX), X0
+	VMOVQ         8256(DI), X0
 	VADDPD        X0, X1, X1
-	VMOVQ         X1, 8256(AX)
+	VMOVQ         X1, 8256(DI)
 	VADDPD        Z8, Z2, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y0
 	VADDPD        Y0, Y2, Y2
@@ -9824,9 +12621,9 @@ by1_done:
 	VADDPD        X0, X2, X2
 	VPSRLDQ       $0x08, X2, X0
 	VADDPD        X0, X2, X2
-	VMOVQ         16512(AX), X0
+	VMOVQ         16512(DI), X0
 	VADDPD        X0, X2, X2
-	VMOVQ         X2, 16512(AX)
+	VMOVQ         X2, 16512(DI)
 	VADDPD        Z9, Z3, Z3
 	VEXTRACTF64X4 $0x01, Z3, Y0
 	VADDPD        Y0, Y3, Y3
@@ -9834,9 +12631,9 @@ by1_done:
 	VADDPD        X0, X3, X3
 	VPSRLDQ       $0x08, X3, X0
 	VADDPD        X0, X3, X3
-	VMOVQ         24768(AX), X0
+	VMOVQ         24768(DI), X0
 	VADDPD        X0, X3, X3
-	VMOVQ         X3, 24768(AX)
+	VMOVQ         X3, 24768(DI)
 	VADDPD        Z10, Z4, Z4
 	VEXTRACTF64X4 $0x01, Z4, Y0
 	VADDPD        Y0, Y4, Y4
@@ -9844,9 +12641,9 @@ by1_done:
 	VADDPD        X0, X4, X4
 	VPSRLDQ       $0x08, X4, X0
 	VADDPD        X0, X4, X4
-	VMOVQ         33024(AX), X0
+	VMOVQ         33024(DI), X0
 	VADDPD        X0, X4, X4
-	VMOVQ         X4, 33024(AX)
+	VMOVQ         X4, 33024(DI)
 	VMINPD        Z11, Z5, Z5
 	VEXTRACTF64X4 $0x01, Z5, Y0
 	VMINPD        Y0, Y5, Y5
@@ -9854,9 +12651,9 @@ by1_done:
 	VMINPD        X0, X5, X5
 	VPSRLDQ       $0x08, X5, X0
 	VMINPD        X0, X5, X5
-	VMOVQ         41280(AX), X0
+	VMOVQ         41280(DI), X0
 	VMINPD        X0, X5, X5
-	VMOVQ         X5, 41280(AX)
+	VMOVQ         X5, 41280(DI)
 	VMAXPD        Z12, Z6, Z6
 	VEXTRACTF64X4 $0x01, Z6, Y0
 	VMAXPD        Y0, Y6, Y6
@@ -9864,13 +12661,16 @@ by1_done:
 	VMAXPD        X0, X6, X6
 	VPSRLDQ       $0x08, X6, X0
 	VMAXPD        X0, X6, X6
-	VMOVQ         49536(AX), X0
+	VMOVQ         49536(DI), X0
 	VMAXPD        X0, X6, X6
-	VMOVQ         X6, 49536(AX)
+	VMOVQ         X6, 49536(DI)
 	ADDQ          $0x08, AX
 	ADDQ          SI, CX
-	DECQ          DX
-	JNZ           row
+	SUBQ          $0x00000001, DX
+	JGE           one
+
+one_done:
+	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
 
@@ -9883,25 +12683,26 @@ TEXT ·sumColumnsFloat64FullAVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+24(FP), BX
 	MOVQ  stride+32(FP), SI
 	MOVQ  DX, DI
-	SHRQ  $0x02, DI
+	SHRQ  $0x03, DI
 	IMULQ SI, DI
-	LEAQ  (DI)(DI*2), R8
-	SUBQ  $0x00000004, DX
-	JL    four_done
+	SUBQ  $0x00000008, DX
+	JL    eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS     (R9), Z0
-	VMOVUPS     8256(R9), Z1
-	VMOVUPS     16512(R9), Z2
-	VMOVUPS     24768(R9), Z3
-	VMOVUPS     33024(R9), Z4
-	VMOVUPS     41280(R9), Z5
-	VMOVUPS     49536(R9), Z6
+eight_lanes:
+	VMOVUPS     (R8), Z0
+	VMOVUPS     8256(R8), Z1
+	VMOVUPS     16512(R8), Z2
+	VMOVUPS     24768(R8), Z3
+	VMOVUPS     33024(R8), Z4
+	VMOVUPS     41280(R8), Z5
+	VMOVUPS     49536(R8), Z6
 	VMOVUPD     (R10), Z7
 	VMINPD      Z5, Z7, Z5
 	VMAXPD      Z6, Z7, Z6
@@ -9929,7 +12730,43 @@ four_lanes:
 	VADDPD      Z8, Z2, Z2
 	VFMADD231PD Z8, Z7, Z3
 	VFMADD231PD Z8, Z8, Z4
-	VMOVUPD     (R10)(R8*1), Z7
+	VMOVUPD     (R10)(R11*1), Z7
+	VMINPD      Z5, Z7, Z5
+	VMAXPD      Z6, Z7, Z6
+	VSUBPD      Z0, Z7, Z7
+	VADDPD      Z7, Z1, Z1
+	VMULPD      Z7, Z7, Z8
+	VADDPD      Z8, Z2, Z2
+	VFMADD231PD Z8, Z7, Z3
+	VFMADD231PD Z8, Z8, Z4
+	VMOVUPD     (R12), Z7
+	VMINPD      Z5, Z7, Z5
+	VMAXPD      Z6, Z7, Z6
+	VSUBPD      Z0, Z7, Z7
+	VADDPD      Z7, Z1, Z1
+	VMULPD      Z7, Z7, Z8
+	VADDPD      Z8, Z2, Z2
+	VFMADD231PD Z8, Z7, Z3
+	VFMADD231PD Z8, Z8, Z4
+	VMOVUPD     (R12)(DI*1), Z7
+	VMINPD      Z5, Z7, Z5
+	VMAXPD      Z6, Z7, Z6
+	VSUBPD      Z0, Z7, Z7
+	VADDPD      Z7, Z1, Z1
+	VMULPD      Z7, Z7, Z8
+	VADDPD      Z8, Z2, Z2
+	VFMADD231PD Z8, Z7, Z3
+	VFMADD231PD Z8, Z8, Z4
+	VMOVUPD     (R12)(DI*2), Z7
+	VMINPD      Z5, Z7, Z5
+	VMAXPD      Z6, Z7, Z6
+	VSUBPD      Z0, Z7, Z7
+	VADDPD      Z7, Z1, Z1
+	VMULPD      Z7, Z7, Z8
+	VADDPD      Z8, Z2, Z2
+	VFMADD231PD Z8, Z7, Z3
+	VFMADD231PD Z8, Z8, Z4
+	VMOVUPD     (R12)(R11*1), Z7
 	VMINPD      Z5, Z7, Z5
 	VMAXPD      Z6, Z7, Z6
 	VSUBPD      Z0, Z7, Z7
@@ -9938,30 +12775,32 @@ four_lanes:
 	VADDPD      Z0, Z2, Z2
 	VFMADD231PD Z0, Z7, Z3
 	VFMADD231PD Z0, Z0, Z4
-	VMOVUPD     Z1, 8256(R9)
-	VMOVUPD     Z2, 16512(R9)
-	VMOVUPD     Z3, 24768(R9)
-	VMOVUPD     Z4, 33024(R9)
-	VMOVUPD     Z5, 41280(R9)
-	VMOVUPD     Z6, 49536(R9)
-	ADDQ        $0x00000040, R9
+	VMOVUPD     Z1, 8256(R8)
+	VMOVUPD     Z2, 16512(R8)
+	VMOVUPD     Z3, 24768(R8)
+	VMOVUPD     Z4, 33024(R8)
+	VMOVUPD     Z5, 41280(R8)
+	VMOVUPD     Z6, 49536(R8)
+	ADDQ        $0x00000040, R8
 	ADDQ        $0x00000040, R10
-	SUBQ        $0x00000008, R11
-	JG          four_lanes
+	ADDQ        $0x00000040, R12
+	SUBQ        $0x00000008, R9
+	JG          eight_lanes
 	ADDQ        SI, CX
-	SUBQ        $0x00000004, DX
-	JGE         four
+	SUBQ        $0x00000008, DX
+	JGE         eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
 	VMOVUPS     (DI), Z0
@@ -9971,7 +12810,7 @@ one_lanes:
 	VMOVUPS     33024(DI), Z4
 	VMOVUPS     41280(DI), Z5
 	VMOVUPS     49536(DI), Z6
-	VMOVUPD     (R8), Z7
+	VMOVUPD     (R9), Z7
 	VMINPD      Z5, Z7, Z5
 	VMAXPD      Z6, Z7, Z6
 	VSUBPD      Z0, Z7, Z7
@@ -9987,8 +12826,8 @@ one_lanes:
 	VMOVUPD     Z5, 41280(DI)
 	VMOVUPD     Z6, 49536(DI)
 	ADDQ        $0x00000040, DI
-	ADDQ        $0x00000040, R8
-	SUBQ        $0x00000008, R9
+	ADDQ        $0x00000040, R9
+	SUBQ        $0x00000008, R8
 	JG          one_lanes
 	ADDQ        SI, CX
 	SUBQ        $0x00000001, DX
@@ -10008,9 +12847,158 @@ TEXT ·sumRowsFloat64SkipNaNAVX512(SB), NOSPLIT, $0-40
 	MOVQ            n+24(FP), BX
 	MOVQ            stride+32(FP), SI
 	VBROADCASTI32X4 const73b4b925<>+0(SB), Z0
+	MOVQ            DX, DI
+	SHRQ            $0x01, DI
+	MOVQ            DI, R8
+	SHLQ            $0x03, R8
+	IMULQ           SI, DI
+	SUBQ            $0x00000002, DX
+	JL              several_done
 
-row:
-	VBROADCASTSD (AX), Z1
+several:
+	MOVQ         AX, R9
+	MOVQ         CX, R10
+	VBROADCASTSD (R9), Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VBROADCASTSD (R9)(R8*1), Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	MOVQ         BX, R11
+	SUBQ         $0x00000010, R11
+	JL           several_by2_done
+
+several_by2:
+	VMOVUPD     (R10), Z9
+	VCMPPD      $0x07, Z9, Z9, K1
+	VSUBPD.Z    Z1, Z9, K1, Z9
+	VPMOVM2Q    K1, Z10
+	VPSUBQ      Z10, Z4, Z4
+	VFMADD231PD Z0, Z9, Z2
+	VFMADD231PD Z9, Z9, Z3
+	VMOVUPD     (R10)(DI*1), Z9
+	VCMPPD      $0x07, Z9, Z9, K1
+	VSUBPD.Z    Z5, Z9, K1, Z9
+	VPMOVM2Q    K1, Z10
+	VPSUBQ      Z10, Z8, Z8
+	VFMADD231PD Z0, Z9, Z6
+	VFMADD231PD Z9, Z9, Z7
+	VMOVUPD     64(R10), Z9
+	VCMPPD      $0x07, Z9, Z9, K1
+	VSUBPD.Z    Z1, Z9, K1, Z9
+	VPMOVM2Q    K1, Z10
+	VPSUBQ      Z10, Z4, Z4
+	VFMADD231PD Z0, Z9, Z2
+	VFMADD231PD Z9, Z9, Z3
+	VMOVUPD     64(R10)(DI*1), Z9
+	VCMPPD      $0x07, Z9, Z9, K1
+	VSUBPD.Z    Z5, Z9, K1, Z9
+	VPMOVM2Q    K1, Z10
+	VPSUBQ      Z10, Z8, Z8
+	VFMADD231PD Z0, Z9, Z6
+	VFMADD231PD Z9, Z9, Z7
+	ADDQ        $0x00000080, R10
+	SUBQ        $0x00000010, R11
+	JGE         several_by2
+
+several_by2_done:
+	ADDQ $0x00000010, R11
+	SUBQ $0x00000008, R11
+	JL   several_by1_done
+
+several_by1:
+	VMOVUPD     (R10), Z9
+	VCMPPD      $0x07, Z9, Z9, K1
+	VSUBPD.Z    Z1, Z9, K1, Z9
+	VPMOVM2Q    K1, Z10
+	VPSUBQ      Z10, Z4, Z4
+	VFMADD231PD Z0, Z9, Z2
+	VFMADD231PD Z9, Z9, Z3
+	VMOVUPD     (R10)(DI*1), Z9
+	VCMPPD      $0x07, Z9, Z9, K1
+	VSUBPD.Z    Z5, Z9, K1, Z9
+	VPMOVM2Q    K1, Z10
+	VPSUBQ      Z10, Z8, Z8
+	VFMADD231PD Z0, Z9, Z6
+	VFMADD231PD Z9, Z9, Z7
+	ADDQ        $0x00000040, R10
+	SUBQ        $0x00000008, R11
+	JGE         several_by1
+
+several_by1_done:
+	ADDQ          $0x00000008, R11
+	VEXTRACTF64X4 $0x01, Z2, Y1
+	VADDPD        Y1, Y2, Y2
+	VEXTRACTF64X2 $0x01, Y2, X1
+	VADDPD        X1, X2, X2
+	VPSRLDQ       $0x08, X2, X1
+	VADDPD        X1, X2, X2
+	VMOVQ         8256(R9), X1
+	VADDPD        X1, X2, X2
+	VMOVQ         X2, 8256(R9)
+	VEXTRACTF64X4 $0x01, Z3, Y1
+	VADDPD        Y1, Y3, Y3
+	VEXTRACTF64X2 $0x01, Y3, X1
+	VADDPD        X1, X3, X3
+	VPSRLDQ       $0x08, X3, X1
+	VADDPD        X1, X3, X3
+	VMOVQ         16512(R9), X1
+	VADDPD        X1, X3, X3
+	VMOVQ         X3, 16512(R9)
+	VEXTRACTF64X4 $0x01, Z4, Y1
+	VPADDQ        Y1, Y4, Y4
+	VEXTRACTF64X2 $0x01, Y4, X1
+	VPADDQ        X1, X4, X4
+	VPSRLDQ       $0x08, X4, X1
+	VPADDQ        X1, X4, X4
+	VMOVQ         57792(R9), X1
+	VPADDQ        X1, X4, X4
+	VMOVQ         X4, 57792(R9)
+	VEXTRACTF64X4 $0x01, Z6, Y1
+	VADDPD        Y1, Y6, Y6
+	VEXTRACTF64X2 $0x01, Y6, X1
+	VADDPD        X1, X6, X6
+	VPSRLDQ       $0x08, X6, X1
+	VADDPD        X1, X6, X6
+	VMOVQ         8256(R9)(R8*1), X1
+	VADDPD        X1, X6, X6
+	VMOVQ         X6, 8256(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z7, Y1
+	VADDPD        Y1, Y7, Y7
+	VEXTRACTF64X2 $0x01, Y7, X1
+	VADDPD        X1, X7, X7
+	VPSRLDQ       $0x08, X7, X1
+	VADDPD        X1, X7, X7
+	VMOVQ         16512(R9)(R8*1), X1
+	VADDPD        X1, X7, X7
+	VMOVQ         X7, 16512(R9)(R8*1)
+	VEXTRACTF64X4 $0x01, Z8, Y1
+	VPADDQ        Y1, Y8, Y8
+	VEXTRACTF64X2 $0x01, Y8, X1
+	VPADDQ        X1, X8, X8
+	VPSRLDQ       $0x08, X8, X1
+	VPADDQ        X1, X8, X8
+	VMOVQ         57792(R9)(R8*1), X1
+	VPADDQ        X1, X8, X8
+	VMOVQ         X8, 57792(R9)(R8*1)
+	ADDQ          $0x08, AX
+	ADDQ          SI, CX
+	SUBQ          $0x00000002, DX
+	JGE           several
+
+several_done:
+	ADDQ $0x00000002, DX
+	ADDQ DI, CX
+	ADDQ R8, AX
+	SUBQ $0x00000001, DX
+	JL   one_done
+
+one:
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	VBROADCASTSD (DI), Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	VXORPS       Z4, Z4, Z4
@@ -10020,63 +13008,62 @@ row:
 	VXORPS       Z8, Z8, Z8
 	VXORPS       Z9, Z9, Z9
 	VXORPS       Z10, Z10, Z10
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	SUBQ         $0x00000020, R8
-	JL           by4_done
+	MOVQ         BX, R9
+	SUBQ         $0x00000020, R9
+	JL           one_by4_done
 
-by4:
-	VMOVUPD     (DI), Z11
+one_by4:
+	VMOVUPD     (R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
 	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
 	VFMADD231PD Z0, Z11, Z2
 	VFMADD231PD Z11, Z11, Z3
-	VMOVUPD     64(DI), Z11
+	VMOVUPD     64(R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
 	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
 	VFMADD231PD Z0, Z11, Z5
 	VFMADD231PD Z11, Z11, Z6
-	VMOVUPD     128(DI), Z11
+	VMOVUPD     128(R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
 	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
 	VFMADD231PD Z0, Z11, Z7
 	VFMADD231PD Z11, Z11, Z8
-	VMOVUPD     192(DI), Z11
+	VMOVUPD     192(R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
 	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
 	VFMADD231PD Z0, Z11, Z9
 	VFMADD231PD Z11, Z11, Z10
-	ADDQ        $0x00000100, DI
-	SUBQ        $0x00000020, R8
-	JGE         by4
+	ADDQ        $0x00000100, R8
+	SUBQ        $0x00000020, R9
+	JGE         one_by4
 
-by4_done:
-	ADDQ $0x00000020, R8
-	SUBQ $0x00000008, R8
-	JL   by1_done
+one_by4_done:
+	ADDQ $0x00000020, R9
+	SUBQ $0x00000008, R9
+	JL   one_by1_done
 
-by1:
-	VMOVUPD     (DI), Z11
+one_by1:
+	VMOVUPD     (R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
 	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
 	VFMADD231PD Z0, Z11, Z2
 	VFMADD231PD Z11, Z11, Z3
-	ADDQ        $0x00000040, DI
-	SUBQ        $0x00000008, R8
-	JGE         by1
+	ADDQ        $0x00000040, R8
+	SUBQ        $0x00000008, R9
+	JGE         one_by1
 
-by1_done:
-	ADDQ          $0x00000008, R8
+one_by1_done:
+	ADDQ          $0x00000008, R9
 	VADDPD        Z5, Z2, Z2
 	VADDPD        Z7, Z2, Z2
 	VADDPD        Z9, Z2, Z2
@@ -10086,9 +13073,9 @@ by1_done:
 	VADDPD        X1, X2, X2
 	VPSRLDQ       $0x08, X2, X1
 	VADDPD        X1, X2, X2
-	VMOVQ         8256(AX), X1
+	VMOVQ         8256(DI), X1
 	VADDPD        X1, X2, X2
-	VMOVQ         X2, 8256(AX)
+	VMOVQ         X2, 8256(DI)
 	VADDPD        Z6, Z3, Z3
 	VADDPD        Z8, Z3, Z3
 	VADDPD        Z10, Z3, Z3
@@ -10098,22 +13085,25 @@ by1_done:
 	VADDPD        X1, X3, X3
 	VPSRLDQ       $0x08, X3, X1
 	VADDPD        X1, X3, X3
-	VMOVQ         16512(AX), X1
+	VMOVQ         16512(DI), X1
 	VADDPD        X1, X3, X3
-	VMOVQ         X3, 16512(AX)
+	VMOVQ         X3, 16512(DI)
 	VEXTRACTF64X4 $0x01, Z4, Y1
 	VPADDQ        Y1, Y4, Y4
 	VEXTRACTF64X2 $0x01, Y4, X1
 	VPADDQ        X1, X4, X4
 	VPSRLDQ       $0x08, X4, X1
 	VPADDQ        X1, X4, X4
-	VMOVQ         57792(AX), X1
+	VMOVQ         57792(DI), X1
 	VPADDQ        X1, X4, X4
-	VMOVQ         X4, 57792(AX)
+	VMOVQ         X4, 57792(DI)
 	ADDQ          $0x08, AX
 	ADDQ          SI, CX
-	DECQ          DX
-	JNZ           row
+	SUBQ          $0x00000001, DX
+	JGE           one
+
+one_done:
+	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
 
@@ -10127,22 +13117,23 @@ TEXT ·sumColumnsFloat64SkipNaNAVX512(SB), NOSPLIT, $0-40
 	MOVQ            n+24(FP), BX
 	MOVQ            stride+32(FP), SI
 	MOVQ            DX, DI
-	SHRQ            $0x02, DI
+	SHRQ            $0x03, DI
 	IMULQ           SI, DI
-	LEAQ            (DI)(DI*2), R8
-	SUBQ            $0x00000004, DX
-	JL              four_done
+	SUBQ            $0x00000008, DX
+	JL              eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS     (R9), Z1
-	VMOVUPS     8256(R9), Z2
-	VMOVUPS     16512(R9), Z3
-	VMOVUPS     57792(R9), Z4
+eight_lanes:
+	VMOVUPS     (R8), Z1
+	VMOVUPS     8256(R8), Z2
+	VMOVUPS     16512(R8), Z3
+	VMOVUPS     57792(R8), Z4
 	VMOVUPD     (R10), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
 	VSUBPD.Z    Z1, Z5, K1, Z5
@@ -10164,41 +13155,71 @@ four_lanes:
 	VPSUBQ      Z6, Z4, Z4
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
-	VMOVUPD     (R10)(R8*1), Z5
+	VMOVUPD     (R10)(R11*1), Z5
+	VCMPPD      $0x07, Z5, Z5, K1
+	VSUBPD.Z    Z1, Z5, K1, Z5
+	VPMOVM2Q    K1, Z6
+	VPSUBQ      Z6, Z4, Z4
+	VFMADD231PD Z0, Z5, Z2
+	VFMADD231PD Z5, Z5, Z3
+	VMOVUPD     (R12), Z5
+	VCMPPD      $0x07, Z5, Z5, K1
+	VSUBPD.Z    Z1, Z5, K1, Z5
+	VPMOVM2Q    K1, Z6
+	VPSUBQ      Z6, Z4, Z4
+	VFMADD231PD Z0, Z5, Z2
+	VFMADD231PD Z5, Z5, Z3
+	VMOVUPD     (R12)(DI*1), Z5
+	VCMPPD      $0x07, Z5, Z5, K1
+	VSUBPD.Z    Z1, Z5, K1, Z5
+	VPMOVM2Q    K1, Z6
+	VPSUBQ      Z6, Z4, Z4
+	VFMADD231PD Z0, Z5, Z2
+	VFMADD231PD Z5, Z5, Z3
+	VMOVUPD     (R12)(DI*2), Z5
+	VCMPPD      $0x07, Z5, Z5, K1
+	VSUBPD.Z    Z1, Z5, K1, Z5
+	VPMOVM2Q    K1, Z6
+	VPSUBQ      Z6, Z4, Z4
+	VFMADD231PD Z0, Z5, Z2
+	VFMADD231PD Z5, Z5, Z3
+	VMOVUPD     (R12)(R11*1), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
 	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z1
 	VPSUBQ      Z1, Z4, Z4
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
-	VMOVUPD     Z2, 8256(R9)
-	VMOVUPD     Z3, 16512(R9)
-	VMOVUPD     Z4, 57792(R9)
-	ADDQ        $0x00000040, R9
+	VMOVUPD     Z2, 8256(R8)
+	VMOVUPD     Z3, 16512(R8)
+	VMOVUPD     Z4, 57792(R8)
+	ADDQ        $0x00000040, R8
 	ADDQ        $0x00000040, R10
-	SUBQ        $0x00000008, R11
-	JG          four_lanes
+	ADDQ        $0x00000040, R12
+	SUBQ        $0x00000008, R9
+	JG          eight_lanes
 	ADDQ        SI, CX
-	SUBQ        $0x00000004, DX
-	JGE         four
+	SUBQ        $0x00000008, DX
+	JGE         eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
 	VMOVUPS     (DI), Z1
 	VMOVUPS     8256(DI), Z2
 	VMOVUPS     16512(DI), Z3
 	VMOVUPS     57792(DI), Z4
-	VMOVUPD     (R8), Z5
+	VMOVUPD     (R9), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
 	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z1
@@ -10209,8 +13230,8 @@ one_lanes:
 	VMOVUPD     Z3, 16512(DI)
 	VMOVUPD     Z4, 57792(DI)
 	ADDQ        $0x00000040, DI
-	ADDQ        $0x00000040, R8
-	SUBQ        $0x00000008, R9
+	ADDQ        $0x00000040, R9
+	SUBQ        $0x00000008, R8
 	JG          one_lanes
 	ADDQ        SI, CX
 	SUBQ        $0x00000001, DX
@@ -10229,29 +13250,32 @@ TEXT ·sumRowsFloat64FullSkipNaNAVX512(SB), NOSPLIT, $0-40
 	MOVQ rows+16(FP), DX
 	MOVQ n+24(FP), BX
 	MOVQ stride+32(FP), SI
+	SUBQ $0x00000001, DX
+	JL   one_done
 
-row:
-	VBROADCASTSD (AX), Z0
+one:
+	MOVQ         AX, DI
+	MOVQ         CX, R8
+	VBROADCASTSD (DI), Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
 	VXORPS       Z4, Z4, Z4
-	VBROADCASTSD 41280(AX), Z5
-	VBROADCASTSD 49536(AX), Z6
+	VBROADCASTSD 41280(DI), Z5
+	VBROADCASTSD 49536(DI), Z6
 	VXORPS       Z7, Z7, Z7
 	VXORPS       Z8, Z8, Z8
 	VXORPS       Z9, Z9, Z9
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
-	VBROADCASTSD 41280(AX), Z12
-	VBROADCASTSD 49536(AX), Z13
-	MOVQ         CX, DI
-	MOVQ         BX, R8
-	SUBQ         $0x00000010, R8
-	JL           by2_done
+	VBROADCASTSD 41280(DI), Z12
+	VBROADCASTSD 49536(DI), Z13
+	MOVQ         BX, R9
+	SUBQ         $0x00000010, R9
+	JL           one_by2_done
 
-by2:
-	VMOVUPD     (DI), Z14
+one_by2:
+	VMOVUPD     (R8), Z14
 	VMINPD      Z5, Z14, Z5
 	VMAXPD      Z6, Z14, Z6
 	VCMPPD      $0x07, Z14, Z14, K1
@@ -10263,7 +13287,7 @@ by2:
 	VADDPD      Z15, Z2, Z2
 	VFMADD231PD Z15, Z14, Z3
 	VFMADD231PD Z15, Z15, Z4
-	VMOVUPD     64(DI), Z14
+	VMOVUPD     64(R8), Z14
 	VMINPD      Z12, Z14, Z12
 	VMAXPD      Z13, Z14, Z13
 	VCMPPD      $0x07, Z14, Z14, K1
@@ -10275,17 +13299,17 @@ by2:
 	VADDPD      Z15, Z9, Z9
 	VFMADD231PD Z15, Z14, Z10
 	VFMADD231PD Z15, Z15, Z11
-	ADDQ        $0x00000080, DI
-	SUBQ        $0x00000010, R8
-	JGE         by2
+	ADDQ        $0x00000080, R8
+	SUBQ        $0x00000010, R9
+	JGE         one_by2
 
-by2_done:
-	ADDQ $0x00000010, R8
-	SUBQ $0x00000008, R8
-	JL   by1_done
+one_by2_done:
+	ADDQ $0x00000010, R9
+	SUBQ $0x00000008, R9
+	JL   one_by1_done
 
-by1:
-	VMOVUPD     (DI), Z14
+one_by1:
+	VMOVUPD     (R8), Z14
 	VMINPD      Z5, Z14, Z5
 	VMAXPD      Z6, Z14, Z6
 	VCMPPD      $0x07, Z14, Z14, K1
@@ -10297,12 +13321,12 @@ by1:
 	VADDPD      Z15, Z2, Z2
 	VFMADD231PD Z15, Z14, Z3
 	VFMADD231PD Z15, Z15, Z4
-	ADDQ        $0x00000040, DI
-	SUBQ        $0x00000008, R8
-	JGE         by1
+	ADDQ        $0x00000040, R8
+	SUBQ        $0x00000008, R9
+	JGE         one_by1
 
-by1_done:
-	ADDQ          $0x00000008, R8
+one_by1_done:
+	ADDQ          $0x00000008, R9
 	VADDPD        Z8, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y0
 	VADDPD        Y0, Y1, Y1
@@ -10310,9 +13334,9 @@ by1_done:
 	VADDPD        X0, X1, X1
 	VPSRLDQ       $0x08, X1, X0
 	VADDPD        X0, X1, X1
-	VMOVQ         8256(AX), X0
+	VMOVQ         8256(DI), X0
 	VADDPD        X0, X1, X1
-	VMOVQ         X1, 8256(AX)
+	VMOVQ         X1, 8256(DI)
 	VADDPD        Z9, Z2, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y0
 	VADDPD        Y0, Y2, Y2
@@ -10320,9 +13344,9 @@ by1_done:
 	VADDPD        X0, X2, X2
 	VPSRLDQ       $0x08, X2, X0
 	VADDPD        X0, X2, X2
-	VMOVQ         16512(AX), X0
+	VMOVQ         16512(DI), X0
 	VADDPD        X0, X2, X2
-	VMOVQ         X2, 16512(AX)
+	VMOVQ         X2, 16512(DI)
 	VADDPD        Z10, Z3, Z3
 	VEXTRACTF64X4 $0x01, Z3, Y0
 	VADDPD        Y0, Y3, Y3
@@ -10330,9 +13354,9 @@ by1_done:
 	VADDPD        X0, X3, X3
 	VPSRLDQ       $0x08, X3, X0
 	VADDPD        X0, X3, X3
-	VMOVQ         24768(AX), X0
+	VMOVQ         24768(DI), X0
 	VADDPD        X0, X3, X3
-	VMOVQ         X3, 24768(AX)
+	VMOVQ         X3, 24768(DI)
 	VADDPD        Z11, Z4, Z4
 	VEXTRACTF64X4 $0x01, Z4, Y0
 	VADDPD        Y0, Y4, Y4
@@ -10340,9 +13364,9 @@ by1_done:
 	VADDPD        X0, X4, X4
 	VPSRLDQ       $0x08, X4, X0
 	VADDPD        X0, X4, X4
-	VMOVQ         33024(AX), X0
+	VMOVQ         33024(DI), X0
 	VADDPD        X0, X4, X4
-	VMOVQ         X4, 33024(AX)
+	VMOVQ         X4, 33024(DI)
 	VMINPD        Z12, Z5, Z5
 	VEXTRACTF64X4 $0x01, Z5, Y0
 	VMINPD        Y0, Y5, Y5
@@ -10350,9 +13374,9 @@ by1_done:
 	VMINPD        X0, X5, X5
 	VPSRLDQ       $0x08, X5, X0
 	VMINPD        X0, X5, X5
-	VMOVQ         41280(AX), X0
+	VMOVQ         41280(DI), X0
 	VMINPD        X0, X5, X5
-	VMOVQ         X5, 41280(AX)
+	VMOVQ         X5, 41280(DI)
 	VMAXPD        Z13, Z6, Z6
 	VEXTRACTF64X4 $0x01, Z6, Y0
 	VMAXPD        Y0, Y6, Y6
@@ -10360,22 +13384,25 @@ by1_done:
 	VMAXPD        X0, X6, X6
 	VPSRLDQ       $0x08, X6, X0
 	VMAXPD        X0, X6, X6
-	VMOVQ         49536(AX), X0
+	VMOVQ         49536(DI), X0
 	VMAXPD        X0, X6, X6
-	VMOVQ         X6, 49536(AX)
+	VMOVQ         X6, 49536(DI)
 	VEXTRACTF64X4 $0x01, Z7, Y0
 	VPADDQ        Y0, Y7, Y7
 	VEXTRACTF64X2 $0x01, Y7, X0
 	VPADDQ        X0, X7, X7
 	VPSRLDQ       $0x08, X7, X0
 	VPADDQ        X0, X7, X7
-	VMOVQ         57792(AX), X0
+	VMOVQ         57792(DI), X0
 	VPADDQ        X0, X7, X7
-	VMOVQ         X7, 57792(AX)
+	VMOVQ         X7, 57792(DI)
 	ADDQ          $0x08, AX
 	ADDQ          SI, CX
-	DECQ          DX
-	JNZ           row
+	SUBQ          $0x00000001, DX
+	JGE           one
+
+one_done:
+	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
 
@@ -10388,26 +13415,27 @@ TEXT ·sumColumnsFloat64FullSkipNaNAVX512(SB), NOSPLIT, $0-40
 	MOVQ  n+24(FP), BX
 	MOVQ  stride+32(FP), SI
 	MOVQ  DX, DI
-	SHRQ  $0x02, DI
+	SHRQ  $0x03, DI
 	IMULQ SI, DI
-	LEAQ  (DI)(DI*2), R8
-	SUBQ  $0x00000004, DX
-	JL    four_done
+	SUBQ  $0x00000008, DX
+	JL    eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VMOVUPS     (R9), Z0
-	VMOVUPS     8256(R9), Z1
-	VMOVUPS     16512(R9), Z2
-	VMOVUPS     24768(R9), Z3
-	VMOVUPS     33024(R9), Z4
-	VMOVUPS     41280(R9), Z5
-	VMOVUPS     49536(R9), Z6
-	VMOVUPS     57792(R9), Z7
+eight_lanes:
+	VMOVUPS     (R8), Z0
+	VMOVUPS     8256(R8), Z1
+	VMOVUPS     16512(R8), Z2
+	VMOVUPS     24768(R8), Z3
+	VMOVUPS     33024(R8), Z4
+	VMOVUPS     41280(R8), Z5
+	VMOVUPS     49536(R8), Z6
+	VMOVUPS     57792(R8), Z7
 	VMOVUPD     (R10), Z8
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
@@ -10444,7 +13472,55 @@ four_lanes:
 	VADDPD      Z9, Z2, Z2
 	VFMADD231PD Z9, Z8, Z3
 	VFMADD231PD Z9, Z9, Z4
-	VMOVUPD     (R10)(R8*1), Z8
+	VMOVUPD     (R10)(R11*1), Z8
+	VMINPD      Z5, Z8, Z5
+	VMAXPD      Z6, Z8, Z6
+	VCMPPD      $0x07, Z8, Z8, K1
+	VSUBPD.Z    Z0, Z8, K1, Z8
+	VPMOVM2Q    K1, Z9
+	VPSUBQ      Z9, Z7, Z7
+	VADDPD      Z8, Z1, Z1
+	VMULPD      Z8, Z8, Z9
+	VADDPD      Z9, Z2, Z2
+	VFMADD231PD Z9, Z8, Z3
+	VFMADD231PD Z9, Z9, Z4
+	VMOVUPD     (R12), Z8
+	VMINPD      Z5, Z8, Z5
+	VMAXPD      Z6, Z8, Z6
+	VCMPPD      $0x07, Z8, Z8, K1
+	VSUBPD.Z    Z0, Z8, K1, Z8
+	VPMOVM2Q    K1, Z9
+	VPSUBQ      Z9, Z7, Z7
+	VADDPD      Z8, Z1, Z1
+	VMULPD      Z8, Z8, Z9
+	VADDPD      Z9, Z2, Z2
+	VFMADD231PD Z9, Z8, Z3
+	VFMADD231PD Z9, Z9, Z4
+	VMOVUPD     (R12)(DI*1), Z8
+	VMINPD      Z5, Z8, Z5
+	VMAXPD      Z6, Z8, Z6
+	VCMPPD      $0x07, Z8, Z8, K1
+	VSUBPD.Z    Z0, Z8, K1, Z8
+	VPMOVM2Q    K1, Z9
+	VPSUBQ      Z9, Z7, Z7
+	VADDPD      Z8, Z1, Z1
+	VMULPD      Z8, Z8, Z9
+	VADDPD      Z9, Z2, Z2
+	VFMADD231PD Z9, Z8, Z3
+	VFMADD231PD Z9, Z9, Z4
+	VMOVUPD     (R12)(DI*2), Z8
+	VMINPD      Z5, Z8, Z5
+	VMAXPD      Z6, Z8, Z6
+	VCMPPD      $0x07, Z8, Z8, K1
+	VSUBPD.Z    Z0, Z8, K1, Z8
+	VPMOVM2Q    K1, Z9
+	VPSUBQ      Z9, Z7, Z7
+	VADDPD      Z8, Z1, Z1
+	VMULPD      Z8, Z8, Z9
+	VADDPD      Z9, Z2, Z2
+	VFMADD231PD Z9, Z8, Z3
+	VFMADD231PD Z9, Z9, Z4
+	VMOVUPD     (R12)(R11*1), Z8
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
@@ -10456,31 +13532,33 @@ four_lanes:
 	VADDPD      Z0, Z2, Z2
 	VFMADD231PD Z0, Z8, Z3
 	VFMADD231PD Z0, Z0, Z4
-	VMOVUPD     Z1, 8256(R9)
-	VMOVUPD     Z2, 16512(R9)
-	VMOVUPD     Z3, 24768(R9)
-	VMOVUPD     Z4, 33024(R9)
-	VMOVUPD     Z5, 41280(R9)
-	VMOVUPD     Z6, 49536(R9)
-	VMOVUPD     Z7, 57792(R9)
-	ADDQ        $0x00000040, R9
+	VMOVUPD     Z1, 8256(R8)
+	VMOVUPD     Z2, 16512(R8)
+	VMOVUPD     Z3, 24768(R8)
+	VMOVUPD     Z4, 33024(R8)
+	VMOVUPD     Z5, 41280(R8)
+	VMOVUPD     Z6, 49536(R8)
+	VMOVUPD     Z7, 57792(R8)
+	ADDQ        $0x00000040, R8
 	ADDQ        $0x00000040, R10
-	SUBQ        $0x00000008, R11
-	JG          four_lanes
+	ADDQ        $0x00000040, R12
+	SUBQ        $0x00000008, R9
+	JG          eight_lanes
 	ADDQ        SI, CX
-	SUBQ        $0x00000004, DX
-	JGE         four
+	SUBQ        $0x00000008, DX
+	JGE         eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
 	VMOVUPS     (DI), Z0
@@ -10491,7 +13569,7 @@ one_lanes:
 	VMOVUPS     41280(DI), Z5
 	VMOVUPS     49536(DI), Z6
 	VMOVUPS     57792(DI), Z7
-	VMOVUPD     (R8), Z8
+	VMOVUPD     (R9), Z8
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
@@ -10511,8 +13589,8 @@ one_lanes:
 	VMOVUPD     Z6, 49536(DI)
 	VMOVUPD     Z7, 57792(DI)
 	ADDQ        $0x00000040, DI
-	ADDQ        $0x00000040, R8
-	SUBQ        $0x00000008, R9
+	ADDQ        $0x00000040, R9
+	SUBQ        $0x00000008, R8
 	JG          one_lanes
 	ADDQ        SI, CX
 	SUBQ        $0x00000001, DX
@@ -10556,15 +13634,7 @@ whole:
 	JGE        whole
 
 whole_done:
-	ADDQ      $0x00000040, R8
-	JZ        fold
-	VPMOVZXBW (DI), Z3
-	VPSADBW   Z0, Z3, Z4
-	VPADDD    Z4, Z1, Z1
-	VPMADDWD  Z3, Z3, Z3
-	VPADDD    Z3, Z2, Z2
-
-fold:
+	ADDQ          $0x00000040, R8
 	VEXTRACTF64X4 $0x01, Z1, Y3
 	VPADDD        Y3, Y1, Y1
 	VEXTRACTF64X2 $0x01, Y1, X3
@@ -10593,98 +13663,178 @@ fold:
 	RET
 
 // func sumByteColumnsAVX512(sums uintptr, x uintptr, rows int, n int, stride int)
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·sumByteColumnsAVX512(SB), NOSPLIT, $0-40
 	VXORPS          Z0, Z0, Z0
 	VBROADCASTI32X4 const07471765<>+0(SB), Z1
+	VMOVUPS         constf0efbf05<>+0(SB), Z2
 	MOVQ            sums+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            rows+16(FP), DX
 	MOVQ            n+24(FP), BX
 	MOVQ            stride+32(FP), SI
 	MOVQ            DX, DI
-	SHRQ            $0x02, DI
+	SHRQ            $0x03, DI
 	IMULQ           SI, DI
-	LEAQ            (DI)(DI*2), R8
-	SUBQ            $0x00000004, DX
-	JL              four_done
+	SUBQ            $0x00000008, DX
+	JL              eight_done
 
-four:
-	MOVQ AX, R9
+eight:
+	MOVQ AX, R8
+	MOVQ BX, R9
 	MOVQ CX, R10
-	MOVQ BX, R11
+	LEAQ (DI)(DI*2), R11
+	LEAQ (CX)(DI*4), R12
 
-four_lanes:
-	VPERMQ     $0xd8, (R10), Y2
-	VPERMQ     $0xd8, (R10)(DI*1), Y3
-	VPERMQ     $0xd8, (R10)(DI*2), Y4
-	VPERMQ     $0xd8, (R10)(R8*1), Y5
-	VPUNPCKLBW Y3, Y2, Y6
-	VPMOVZXBW  Y6, Z6
+eight_lanes:
+	VPERMD     (R10), Z2, Z3
+	VPERMD     (R10)(DI*1), Z2, Z4
+	VPUNPCKLBW Z4, Z3, Z5
+	VPUNPCKLBW Z0, Z5, Z6
 	VPMADDWD   Z6, Z6, Z7
-	VPADDD     4128(R9), Z7, Z7
-	VPUNPCKLBW Y5, Y4, Y8
-	VPMOVZXBW  Y8, Z8
-	VPMADDWD   Z8, Z8, Z9
-	VPADDD     Z7, Z9, Z7
-	VPADDW     Z6, Z8, Z8
-	VPMADDWD   Z1, Z8, Z6
-	VPADDD     (R9), Z6, Z6
-	VMOVUPS    Z6, (R9)
-	VMOVUPS    Z7, 4128(R9)
-	VPUNPCKHBW Y3, Y2, Y2
-	VPMOVZXBW  Y2, Z2
-	VPMADDWD   Z2, Z2, Z3
-	VPADDD     4192(R9), Z3, Z3
-	VPUNPCKHBW Y5, Y4, Y4
-	VPMOVZXBW  Y4, Z4
-	VPMADDWD   Z4, Z4, Z5
-	VPADDD     Z3, Z5, Z3
-	VPADDW     Z2, Z4, Z4
-	VPMADDWD   Z1, Z4, Z2
-	VPADDD     64(R9), Z2, Z2
-	VMOVUPS    Z2, 64(R9)
-	VMOVUPS    Z3, 4192(R9)
-	ADDQ       $0x00000080, R9
-	ADDQ       $0x00000020, R10
-	SUBQ       $0x00000020, R11
-	JG         four_lanes
+	VPUNPCKHBW Z0, Z5, Z5
+	VPMADDWD   Z5, Z5, Z8
+	VPUNPCKHBW Z4, Z3, Z3
+	VPUNPCKLBW Z0, Z3, Z4
+	VPMADDWD   Z4, Z4, Z9
+	VPUNPCKHBW Z0, Z3, Z3
+	VPMADDWD   Z3, Z3, Z10
+	VPERMD     (R10)(DI*2), Z2, Z11
+	VPERMD     (R10)(R11*1), Z2, Z12
+	VPUNPCKLBW Z12, Z11, Z13
+	VPUNPCKLBW Z0, Z13, Z14
+	VPADDW     Z14, Z6, Z6
+	VPMADDWD   Z14, Z14, Z14
+	VPADDD     Z14, Z7, Z7
+	VPUNPCKHBW Z0, Z13, Z13
+	VPADDW     Z13, Z5, Z5
+	VPMADDWD   Z13, Z13, Z13
+	VPADDD     Z13, Z8, Z8
+	VPUNPCKHBW Z12, Z11, Z11
+	VPUNPCKLBW Z0, Z11, Z12
+	VPADDW     Z12, Z4, Z4
+	VPMADDWD   Z12, Z12, Z12
+	VPADDD     Z12, Z9, Z9
+	VPUNPCKHBW Z0, Z11, Z11
+	VPADDW     Z11, Z3, Z3
+	VPMADDWD   Z11, Z11, Z11
+	VPADDD     Z11, Z10, Z10
+	VPERMD     (R12), Z2, Z11
+	VPERMD     (R12)(DI*1), Z2, Z12
+	VPUNPCKLBW Z12, Z11, Z13
+	VPUNPCKLBW Z0, Z13, Z14
+	VPADDW     Z14, Z6, Z6
+	VPMADDWD   Z14, Z14, Z14
+	VPADDD     Z14, Z7, Z7
+	VPUNPCKHBW Z0, Z13, Z13
+	VPADDW     Z13, Z5, Z5
+	VPMADDWD   Z13, Z13, Z13
+	VPADDD     Z13, Z8, Z8
+	VPUNPCKHBW Z12, Z11, Z11
+	VPUNPCKLBW Z0, Z11, Z12
+	VPADDW     Z12, Z4, Z4
+	VPMADDWD   Z12, Z12, Z12
+	VPADDD     Z12, Z9, Z9
+	VPUNPCKHBW Z0, Z11, Z11
+	VPADDW     Z11, Z3, Z3
+	VPMADDWD   Z11, Z11, Z11
+	VPADDD     Z11, Z10, Z10
+	VPERMD     (R12)(DI*2), Z2, Z11
+	VPERMD     (R12)(R11*1), Z2, Z12
+	VPUNPCKLBW Z12, Z11, Z13
+	VPUNPCKLBW Z0, Z13, Z14
+	VPADDW     Z14, Z6, Z6
+	VPMADDWD   Z14, Z14, Z14
+	VPADDD     Z14, Z7, Z7
+	VPUNPCKHBW Z0, Z13, Z13
+	VPADDW     Z13, Z5, Z5
+	VPMADDWD   Z13, Z13, Z13
+	VPADDD     Z13, Z8, Z8
+	VPUNPCKHBW Z12, Z11, Z11
+	VPUNPCKLBW Z0, Z11, Z12
+	VPADDW     Z12, Z4, Z4
+	VPMADDWD   Z12, Z12, Z12
+	VPADDD     Z12, Z9, Z9
+	VPUNPCKHBW Z0, Z11, Z11
+	VPADDW     Z11, Z3, Z3
+	VPMADDWD   Z11, Z11, Z11
+	VPADDD     Z11, Z10, Z10
+	VPMADDWD   Z1, Z6, Z6
+	VPADDD     (R8), Z6, Z6
+	VMOVUPS    Z6, (R8)
+	VPADDD     4128(R8), Z7, Z6
+	VMOVUPS    Z6, 4128(R8)
+	VPMADDWD   Z1, Z5, Z5
+	VPADDD     64(R8), Z5, Z5
+	VMOVUPS    Z5, 64(R8)
+	VPADDD     4192(R8), Z8, Z5
+	VMOVUPS    Z5, 4192(R8)
+	VPMADDWD   Z1, Z4, Z4
+	VPADDD     128(R8), Z4, Z4
+	VMOVUPS    Z4, 128(R8)
+	VPADDD     4256(R8), Z9, Z4
+	VMOVUPS    Z4, 4256(R8)
+	VPMADDWD   Z1, Z3, Z3
+	VPADDD     192(R8), Z3, Z3
+	VMOVUPS    Z3, 192(R8)
+	VPADDD     4320(R8), Z10, Z3
+	VMOVUPS    Z3, 4320(R8)
+	ADDQ       $0x00000100, R8
+	ADDQ       $0x00000040, R10
+	ADDQ       $0x00000040, R12
+	SUBQ       $0x00000040, R9
+	JG         eight_lanes
 	ADDQ       SI, CX
-	SUBQ       $0x00000004, DX
-	JGE        four
+	SUBQ       $0x00000008, DX
+	JGE        eight
 
-four_done:
-	ADDQ $0x00000004, DX
-	ADDQ R8, CX
+eight_done:
+	ADDQ $0x00000008, DX
+	LEAQ (CX)(DI*8), CX
+	SUBQ DI, CX
 	SUBQ $0x00000001, DX
 	JL   one_done
 
 one:
 	MOVQ AX, DI
-	MOVQ CX, R8
-	MOVQ BX, R9
+	MOVQ BX, R8
+	MOVQ CX, R9
 
 one_lanes:
-	VPERMQ     $0xd8, (R8), Y2
-	VPUNPCKLBW Y0, Y2, Y3
-	VPMOVZXBW  Y3, Z3
-	VPMADDWD   Z3, Z3, Z4
-	VPADDD     4128(DI), Z4, Z4
+	VPERMD     (R9), Z2, Z3
+	VPUNPCKLBW Z0, Z3, Z4
+	VPUNPCKLBW Z0, Z4, Z5
+	VPMADDWD   Z5, Z5, Z6
+	VPUNPCKHBW Z0, Z4, Z4
+	VPMADDWD   Z4, Z4, Z7
+	VPUNPCKHBW Z0, Z3, Z3
+	VPUNPCKLBW Z0, Z3, Z8
+	VPMADDWD   Z8, Z8, Z9
+	VPUNPCKHBW Z0, Z3, Z3
+	VPMADDWD   Z3, Z3, Z10
+	VPMADDWD   Z1, Z5, Z5
+	VPADDD     (DI), Z5, Z5
+	VMOVUPS    Z5, (DI)
+	VPADDD     4128(DI), Z6, Z5
+	VMOVUPS    Z5, 4128(DI)
+	VPMADDWD   Z1, Z4, Z4
+	VPADDD     64(DI), Z4, Z4
+	VMOVUPS    Z4, 64(DI)
+	VPADDD     4192(DI), Z7, Z4
+	VMOVUPS    Z4, 4192(DI)
+	VPMADDWD   Z1, Z8, Z4
+	VPADDD     128(DI), Z4, Z4
+	VMOVUPS    Z4, 128(DI)
+	VPADDD     4256(DI), Z9, Z4
+	VMOVUPS    Z4, 4256(DI)
 	VPMADDWD   Z1, Z3, Z3
-	VPADDD     (DI), Z3, Z3
-	VMOVUPS    Z3, (DI)
-	VMOVUPS    Z4, 4128(DI)
-	VPUNPCKHBW Y0, Y2, Y2
-	VPMOVZXBW  Y2, Z2
-	VPMADDWD   Z2, Z2, Z3
-	VPADDD     4192(DI), Z3, Z3
-	VPMADDWD   Z1, Z2, Z2
-	VPADDD     64(DI), Z2, Z2
-	VMOVUPS    Z2, 64(DI)
-	VMOVUPS    Z3, 4192(DI)
-	ADDQ       $0x00000080, DI
-	ADDQ       $0x00000020, R8
-	SUBQ       $0x00000020, R9
+	VPADDD     192(DI), Z3, Z3
+	VMOVUPS    Z3, 192(DI)
+	VPADDD     4320(DI), Z10, Z3
+	VMOVUPS    Z3, 4320(DI)
+	ADDQ       $0x00000100, DI
+	ADDQ       $0x00000040, R9
+	SUBQ       $0x00000040, R8
 	JG         one_lanes
 	ADDQ       SI, CX
 	SUBQ       $0x00000001, DX
@@ -10694,3 +13844,13 @@ one_done:
 	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
+
+DATA constf0efbf05<>+0(SB)/8, $0x0000000400000000
+DATA constf0efbf05<>+8(SB)/8, $0x0000000c00000008
+DATA constf0efbf05<>+16(SB)/8, $0x0000000500000001
+DATA constf0efbf05<>+24(SB)/8, $0x0000000d00000009
+DATA constf0efbf05<>+32(SB)/8, $0x0000000600000002
+DATA constf0efbf05<>+40(SB)/8, $0x0000000e0000000a
+DATA constf0efbf05<>+48(SB)/8, $0x0000000700000003
+DATA constf0efbf05<>+56(SB)/8, $0x0000000f0000000b
+GLOBL constf0efbf05<>(SB), RODATA|NOPTR, $64

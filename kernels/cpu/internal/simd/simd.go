@@ -66,6 +66,17 @@ type ByDType[T any] [shape.Float64 + 1]T
 // TransposeRows returns the height of a TransposeFunc's strip.
 func TransposeRows(width int) int { return min(8, 16/width) }
 
+// HotGroup is the number of indices that the OneHot loop takes at a time.
+const HotGroup = 16
+
+// A HotTable describes the output for one group of indices, byte by byte.
+type HotTable struct {
+	On, Off [Line]byte // the two values, repeated
+	Wrap    [Line]byte // what to add to a negative index, repeated
+	Owners  [4096]byte // which of the group's indices a byte belongs to
+	Classes [4096]byte // and for which value of that index it is on
+}
+
 // A Set is the loops of one instruction set. It starts as a copy of the portable set, and replaces
 // what it can do faster.
 type Set struct {
@@ -83,7 +94,7 @@ type Set struct {
 	Rows, Columns         ByDType[[variants]SumsFunc]
 	ByteRows, ByteColumns ByteSumsFunc
 
-	// The rest may be nil, and the caller then moves single elements.
+	// The rest may be nil, and the caller then takes a more general way.
 
 	// Reverse reverses the elements in each row; src is the row's lowest address. With Stream, the
 	// rows' length and dst's stride are multiples of a Line.
@@ -93,6 +104,12 @@ type Set struct {
 	Transpose ByWidth[TransposeFunc]
 	// Shuffle reads 16 bytes and writes the 16 that order picks from them, once for each group.
 	Shuffle func(dst, src unsafe.Pointer, groups, dstStep, srcStep int, order *[16]byte)
+	// StandardizePixels sets blocks of float32 to (x - mean) / std, where x is every stride-th uint8.
+	// It reads 16 bytes for each four elements, and order says which they are.
+	StandardizePixels func(dst, x unsafe.Pointer, blocks, stride int, order *[16]byte, mean, std float32, mode Mode)
+	// OneHot writes the given bytes, a multiple of a Line, for each group of HotGroup int8 indices.
+	// The table's classes count from first.
+	OneHot func(dst, indices unsafe.Pointer, groups, bytes int, first int8, table *HotTable, mode Mode)
 	// StreamLines copies whole lines past the cache, and prefetches as many from the address ahead.
 	// If it is nil, no loop is given the Stream mode.
 	StreamLines func(dst, src unsafe.Pointer, lines int, ahead uintptr)

@@ -1,0 +1,97 @@
+package cpu
+
+import (
+	"unsafe"
+
+	"github.com/tadpole/tadpole/kernels/cpu/internal/simd"
+)
+
+func streamMode(stream bool) simd.Mode {
+	if stream {
+		return simd.Stream
+	}
+	return 0
+}
+
+// streamPlane moves a plane past the cache, if the output has runs that are long enough. It goes in
+// short pieces, so that reading and writing overlap, and in the order of the source.
+func (m *move) streamPlane(w *worker, dst, src unsafe.Pointer) bool {
+	rows, run := m.axes[rowAxis], m.axes[runAxis]
+	cell := m.width
+	if m.kind == moveShuffled {
+		cell = m.shuffle.cell
+	}
+	bytes := run.n * cell
+	switch {
+	case run.dst != cell || m.kind == moveTransposed:
+		return false
+	case m.kind == moveRuns && bytes >= minStream && rows.n*bytes <= scratchBytes: // it is in the cache already
+		for i := range rows.n {
+			w.write(unsafe.Add(dst, i*rows.dst), unsafe.Add(src, i*rows.src), bytes)
+		}
+	case bytes >= visitBytes/2 && (bytes%simd.Line == 0 || bytes >= 2*visitBytes || abs(rows.dst) != bytes):
+		m.streamPieces(w, dst, src, cell)
+	case abs(rows.dst) == bytes && rows.n*bytes >= minStream:
+		m.streamRows(w, dst, src, bytes)
+	default:
+		return false
+	}
+	return true
+}
+
+// streamPieces cuts long rows where the output starts a line, if a cell ever does.
+func (m *move) streamPieces(w *worker, dst, src unsafe.Pointer, cell int) {
+	rows, run, staged := m.axes[rowAxis], m.axes[runAxis], w.spooled.start()
+	piece := max(visitBytes/cell&^(simd.Block-1), simd.Block)
+	if run.n < 2*piece {
+		piece = run.n
+	}
+	w.weave(rows.n, run.n, piece, func(row, first, n int) {
+		to := unsafe.Add(dst, row*rows.dst)
+		if run.src < 0 { // the pieces that are whole lines of the output, from the last
+			last := (run.n - 1) / piece * piece
+			first = last - first
+			n = min(piece, run.n-first)
+		}
+		if skew := int(-uintptr(to) % simd.Line); skew != 0 && skew%cell == 0 {
+			end := min(first+n+skew/cell, run.n)
+			if first > 0 {
+				first += skew / cell
+			}
+			if n = end - first; n <= 0 {
+				return
+			}
+		}
+		to, from, bytes := unsafe.Add(to, first*cell), unsafe.Add(src, row*rows.src+first*run.src), n*cell
+		switch w.ahead = 0; {
+		case m.kind == moveRuns:
+			w.write(to, from, bytes)
+		case m.kind == moveReversed && (int(uintptr(to))|bytes)%simd.Line == 0:
+			w.loops.Reverse[cell](to, unsafe.Add(from, cell-bytes), bytes, 1, 0, 0, simd.Stream)
+		default:
+			m.plane(w.loops, staged, from, span{n: 1}, span{n, run.dst, run.src})
+			if piece == run.n {
+				w.ahead = uintptr(from) + uintptr(2*rows.src+min(0, (n-1)*run.src))
+			} else {
+				w.ahead = uintptr(from) + uintptr(min(0, (n-1)*run.src)+2*piece*abs(run.src))
+			}
+			w.write(to, staged, bytes)
+		}
+	})
+}
+
+// streamRows joins short rows that follow one another in the output.
+func (m *move) streamRows(w *worker, dst, src unsafe.Pointer, bytes int) {
+	rows, staged := m.axes[rowAxis], w.spooled.start()
+	batch := ceilDiv(2*visitBytes, bytes)
+	if unit := simd.Line / min(bytes&-bytes, simd.Line); unit*bytes <= scratchBytes {
+		batch = ceilDiv(batch, unit) * unit
+	}
+	for first := 0; first < rows.n; first += batch {
+		n := min(batch, rows.n-first)
+		low := min(0, (n-1)*rows.dst)
+		m.plane(w.loops, unsafe.Add(staged, -low), unsafe.Add(src, first*rows.src), span{n, rows.dst, rows.src}, m.axes[runAxis])
+		w.ahead = uintptr(src) + uintptr((first+batch)*rows.src)
+		w.write(unsafe.Add(dst, first*rows.dst+low), staged, n*bytes)
+	}
+}

@@ -1,0 +1,34 @@
+package cpu
+
+// Memory serves one thread faster from a few places at once than from one, by a fifth or more, as long
+// as each visit is long enough for the prefetchers and for streaming stores.
+const (
+	strands    = 4
+	visitBytes = 1 << 10
+)
+
+// weave visits rows of n units each. For data past the cache it goes in pieces, from each quarter of
+// the rows (or of a few long rows) in turn.
+func (j *job) weave(rows, n, piece int, visit func(row, first, count int)) {
+	if !j.large {
+		for row := range rows {
+			visit(row, 0, n)
+		}
+		return
+	}
+	perRow := ceilDiv(n, piece)
+	var at [strands]struct{ row, first, left int }
+	for s := range at {
+		start := portion(rows*perRow, s, strands)
+		at[s].row, at[s].first, at[s].left = start/perRow, start%perRow*piece, portion(rows*perRow, s+1, strands)-start
+	}
+	for at[0].left > 0 {
+		for s := 0; s < strands && at[s].left > 0; s++ {
+			p := &at[s]
+			visit(p.row, p.first, min(piece, n-p.first))
+			if p.first, p.left = p.first+piece, p.left-1; p.first >= n {
+				p.row, p.first = p.row+1, 0
+			}
+		}
+	}
+}
