@@ -12,10 +12,10 @@ import (
 	"github.com/tadpole/tadpole/tensorio"
 )
 
-// The bytes that a chunk should read and make: a core's share of the last-level cache, or enough
-// to hide the cost of a GPU's launches.
+// The bytes that a chunk should hold: a core's share of the last-level cache, or enough to
+// hide the cost of a GPU's launches.
 const (
-	cpuChunk = 8 << 20
+	cpuChunk = 6 << 20
 	gpuChunk = 64 << 20
 )
 
@@ -68,7 +68,7 @@ func (j *job) plan(eng *tadpole.Engine) (g grid, lanes int, err error) {
 	}
 	g, bytes, err := cut(j.chain.header.Shape, func(chunk []int) load {
 		a, b := j.chain.load(chunk), j.overhead(chunk)
-		return load{a.bytes + b.bytes, a.extra + b.extra}
+		return load{a.bytes + b.bytes, a.read, a.extra + b.extra}
 	}, target, j.budget)
 	g.inner = j.inner
 	return g, min(lanes, g.len(), j.budget/max(footprint*bytes, 1)), j.chain.explain(err)

@@ -41,14 +41,19 @@ const (
 // A load is what one chunk takes.
 type load struct {
 	bytes int // that it reads and makes
+	read  int // of those, the ones that only stream by
 	extra int // the cost of all else
 }
+
+// held returns the bytes that should stay in cache, or on the GPU. What is read counts for little.
+func (l load) held() int { return l.bytes - l.read + l.read/4 }
 
 func (c *Chain) load(chunk []int) load {
 	l := load{extra: chunkCost}
 	for _, t := range c.tasksFor(nil, tensorio.Whole(chunk)) {
 		l.bytes += t.size()
 		if t.shards != nil {
+			l.read += t.size()
 			l.extra += runCost * runs(t.made.Shape, t.header.Shape, t.header.ColumnMajor)
 		}
 	}
@@ -125,11 +130,12 @@ func cut(dims []int, loadOf func(chunk []int) load, target, budget int) (grid, i
 	for axis, n := range dims {
 		g.chunk[axis] = min(n, 1)
 	}
-	price := func(g grid) (bytes int, cost float64) {
+	price := func(g grid) (load, float64) {
 		l := loadOf(g.chunk)
-		return l.bytes, float64(g.len()) * float64(l.bytes+l.extra)
+		return l, float64(g.len()) * float64(l.bytes+l.extra)
 	}
-	bytes, cost := price(g)
+	smallest, cost := price(g)
+	bytes := smallest.bytes
 	if bytes > budget/footprint {
 		return g, 0, fmt.Errorf("%w: the smallest chunk takes %s, and the memory limit leaves %s: raise it",
 			tadpole.ErrOutOfMemory, memory.FormatSize(footprint*bytes), memory.FormatSize(budget))
@@ -148,9 +154,9 @@ func cut(dims []int, loadOf func(chunk []int) load, target, budget int) (grid, i
 			}
 			wider := grid{dims: dims, chunk: slices.Clone(g.chunk)}
 			wider.chunk[axis] = ceilDiv(n, ceilDiv(g.cuts(axis), 2))
-			b, c := price(wider)
-			if b <= limit && c < bestCost && (b <= target || c < (1-goodShare)*cost) {
-				best, bestBytes, bestCost = wider, b, c
+			l, c := price(wider)
+			if l.bytes <= limit && c < bestCost && (l.held() <= target || c < (1-goodShare)*cost) {
+				best, bestBytes, bestCost = wider, l.bytes, c
 			}
 		}
 		if math.IsInf(bestCost, 1) {

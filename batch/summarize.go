@@ -40,7 +40,7 @@ func (r Runner) Summarize(ctx context.Context, x *Chain, opts tadpole.SummaryOpt
 	}
 	err = r.run(ctx, &job{
 		chain: x, budget: budget - tads*each, inner: s.reduced,
-		overhead: func(chunk []int) load { return load{tadBytes * s.tads(chunk), tadCost * s.tads(chunk)} },
+		overhead: func(chunk []int) load { return load{bytes: tadBytes * s.tads(chunk), extra: tadCost * s.tads(chunk)} },
 		finish:   s.summarize, deliver: s.merge,
 	})
 	if err != nil {

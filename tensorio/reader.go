@@ -172,7 +172,19 @@ func (r *Reader) lendMapped(file *os.File, offset int64, data []byte, region Reg
 			err = named(r.name, errShrank)
 		}
 	}()
+	touch(data)
 	return r.lend(data, region, use)
+}
+
+// touch faults the pages in beforehand, because a loop's prefetches stop at one that is not mapped.
+//
+//go:noinline
+func touch(data []byte) (sum byte) {
+	const faultAround = 64 << 10
+	for i := 0; i < len(data); i += faultAround {
+		sum += data[i]
+	}
+	return sum
 }
 
 // runs returns the bytes in each gapless run of a region, and yields their offsets in the file.
