@@ -21,7 +21,7 @@ type (
 //
 // A bad argument gives a chain that holds the error, and running it returns that error.
 type Chain struct {
-	operand // always nil; it makes a Chain an operand
+	operand //nolint:unused // always nil; its methods make a Chain an operand
 
 	header tensorio.Header
 	label  string // the first file that it reads, for errors

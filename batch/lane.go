@@ -42,7 +42,8 @@ func (l *lane) from(j *job, i int) error {
 	if t.shards != nil {
 		return l.read(i, next)
 	}
-	x, err := l.apply(i, l.onGPU() && !t.onHost && !(j.toHost && i == len(l.tasks)-1))
+	onHost := t.onHost || j.toHost && i == len(l.tasks)-1
+	x, err := l.apply(i, l.onGPU() && !onHost)
 	if err != nil {
 		return t.explain(err)
 	}

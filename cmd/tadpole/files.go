@@ -29,6 +29,9 @@ func readingFlags(cmd *cobra.Command, opts *tensorio.Options) {
 	cmd.Flags().Var(value(&opts.Header, "WHEN", oneOf(map[string]tensorio.HeaderRow{"auto": tensorio.HeaderAuto, "yes": tensorio.HeaderYes, "no": tensorio.HeaderNo}, nil)),
 		"header", "whether a CSV file starts with column names: auto, yes or no (default auto)")
 	cmd.Flags().Var(value(&opts.SkipLines, "N", parseCount), "skip-lines", "the lines to skip at the start of a CSV file")
+	cmd.Flags().Var(value(&opts.EmptyRows, "HOW", oneOf(map[string]tensorio.EmptyRows{"auto": tensorio.EmptyRowsAuto, "skip": tensorio.EmptyRowsSkip, "nan": tensorio.EmptyRowsNaN}, nil)),
+		"empty-rows", "what an empty row of a CSV file is: auto, skip or nan (default auto)")
+	complete(cmd, "empty-rows", "auto", "skip", "nan")
 	complete(cmd, "header", "auto", "yes", "no")
 }
 

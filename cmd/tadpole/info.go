@@ -47,7 +47,7 @@ func describe(h tensorio.Header) string {
 		return "unreadable: name it as FILE:NAME to another command to see why"
 	}
 	text := fmt.Sprintf("%v\t%v\t%s", h.DType, h.Shape, memory.FormatSize(tensorio.Whole(h.Shape).Len()*h.DType.Size()))
-	if h.ColumnMajor {
+	if h.ColumnMajor && h.Columns == nil {
 		text += "\tFortran order"
 	}
 	if h.Columns != nil {

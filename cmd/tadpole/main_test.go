@@ -77,6 +77,17 @@ func TestOperations(t *testing.T) {
 	}
 }
 
+func TestTableFlags(t *testing.T) {
+	workspace(t)
+	if err := os.WriteFile("t.csv", []byte("Title\n2023 2024\n1,5 7\n2,5 9\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, stdout, stderr := call("stats t.csv --axes 0 --skip-lines 1 --delimiter space --decimal , --header yes --columns 2024,2023")
+	if got := strings.Join(strings.Fields(stdout), " "); !strings.Contains(got, "2024 2 8 1 1 7 9 0 -2 2023 2 2 0.25") {
+		t.Error(got, stderr)
+	}
+}
+
 func TestOutputMayReplaceItsInput(t *testing.T) {
 	workspace(t)
 	if _, _, stderr := call("reverse x.npy --axes 0 -o x.npy"); contents("x.npy") != "float32[2 3] [3 -2 5 1 0 5]" {

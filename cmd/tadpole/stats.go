@@ -40,11 +40,9 @@ func (a *app) statsCommand() *cobra.Command {
 	flags.StringVarP(&output, "output", "o", "", "save the statistics to a .npz or .safetensors `FILE`, in place of the table")
 	return a.reads(cmd, func(s *session, args []string) error {
 		saves := flags.Changed("output")
-		if saves {
-			// A format that cannot hold them should fail before the work.
-			if err := tensorio.WriteAll(io.Discard, output, nil, s.options); err != nil {
-				return err
-			}
+		// A format that cannot hold them should fail before the work.
+		if saves && tensorio.WriteAll(io.Discard, output, nil, s.options) != nil {
+			return fmt.Errorf("%s: statistics are several arrays: name a .npz or .safetensors file, or use --json", output)
 		}
 		x, err := s.open(args...)
 		if err != nil {
