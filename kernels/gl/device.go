@@ -1,0 +1,84 @@
+package gl
+
+import (
+	"fmt"
+
+	"github.com/tadpole/tadpole/device"
+	"github.com/tadpole/tadpole/kernels/gl/internal/opengl"
+	"github.com/tadpole/tadpole/memory"
+)
+
+// Short names for the operands.
+const (
+	out = device.Out
+	x   = device.X
+	y   = device.Y
+	z   = device.Z
+)
+
+// A gpu is a started device. All its streams share the context's one queue.
+type gpu struct {
+	context opengl.Context
+	info    device.Info
+	limits  limits
+
+	// The rest is used only on the context's thread.
+	programs map[variant]opengl.Program
+	pinned   []mapping
+	fences   [memory.Streams]opengl.Fence // after a stream's last command, if that was a download
+	scratch  memory.Block                 // made by the first summary
+}
+
+type limits struct {
+	block  int // the bytes of an operand that one dispatch can reach
+	groups int // in one dispatch
+	large  int // the elements from which a dispatch repays a program of its own
+}
+
+func newGPU(context opengl.Context, info device.Info) *gpu {
+	f := context.Features()
+	// The caps keep offsets within 32 bits, and a dispatch too short to trip a watchdog.
+	l := limits{block: min(f.MaxBlock, 1<<30), groups: min(f.MaxGroups, 1<<18), large: 1 << 18}
+	return &gpu{context: context, info: info, limits: l, programs: map[variant]opengl.Program{}}
+}
+
+func (d *gpu) Info() device.Info { return d.info }
+
+func (d *gpu) Supports(op *device.Op) error {
+	switch f := d.context.Features(); {
+	case isMove(op) || op.Kind == device.Unpack:
+	case !f.Int64:
+		return fmt.Errorf("%w: the OpenGL driver lacks int64 (GL_ARB_gpu_shader_int64)", device.ErrUnsupported)
+	case !f.Float64 && (op.Kind == device.Summarize || op.Kind == device.Standardize):
+		return fmt.Errorf("%w: the OpenGL driver lacks fp64 (GL_ARB_gpu_shader_fp64)", device.ErrUnsupported)
+	}
+	return nil
+}
+
+var planners = [...]func(*gpu, *device.Op) error{
+	device.Copy:            (*gpu).copy,
+	device.Compare:         (*gpu).compare,
+	device.Bitpack:         (*gpu).bitpack,
+	device.Unpack:          (*gpu).unpack,
+	device.Summarize:       (*gpu).summarize,
+	device.ReverseSequence: (*gpu).reverseSequence,
+	device.OneHot:          (*gpu).oneHot,
+	device.Standardize:     (*gpu).standardize,
+}
+
+func (d *gpu) Run(op *device.Op) error {
+	return d.queue(op.Stream, func() error { return planners[op.Kind](d, op) })
+}
+
+// queue adds commands to a stream.
+func (d *gpu) queue(s memory.Stream, commands func() error) error {
+	return d.context.Do(func() error {
+		if d.fences[s] != 0 {
+			d.context.DeleteFence(d.fences[s])
+			d.fences[s] = 0
+		}
+		return commands()
+	})
+}
+
+func (d *gpu) Close() error { return d.context.Close() }

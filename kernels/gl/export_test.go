@@ -1,0 +1,22 @@
+package gl
+
+import (
+	"cmp"
+
+	"github.com/tadpole/tadpole/device"
+)
+
+// A TestDriver is the real driver, with any limit that is not 0 in place of the device's own.
+type TestDriver struct {
+	driver
+	Block, Groups, Large int
+}
+
+func (t TestDriver) Open(index int) (device.Accelerator, error) {
+	opened, err := t.driver.Open(index)
+	if err == nil {
+		l := &opened.(*gpu).limits
+		*l = limits{block: cmp.Or(t.Block, l.block), groups: cmp.Or(t.Groups, l.groups), large: cmp.Or(t.Large, l.large)}
+	}
+	return opened, err
+}
