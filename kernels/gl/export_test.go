@@ -10,13 +10,18 @@ import (
 type TestDriver struct {
 	driver
 	Block, Groups, Large int
+	Opened               func(block int) // if not nil, told the bytes that one dispatch can reach
 }
 
 func (t TestDriver) Open(index int) (device.Accelerator, error) {
 	opened, err := t.driver.Open(index)
-	if err == nil {
-		l := &opened.(*gpu).limits
-		*l = limits{block: cmp.Or(t.Block, l.block), groups: cmp.Or(t.Groups, l.groups), large: cmp.Or(t.Large, l.large)}
+	if err != nil {
+		return nil, err
 	}
-	return opened, err
+	l := &opened.(*gpu).limits
+	*l = limits{block: cmp.Or(t.Block, l.block), groups: cmp.Or(t.Groups, l.groups), large: cmp.Or(t.Large, l.large)}
+	if t.Opened != nil {
+		t.Opened(l.block)
+	}
+	return opened, nil
 }

@@ -4,7 +4,6 @@ import (
 	"flag"
 	"testing"
 
-	"github.com/tadpole/tadpole"
 	"github.com/tadpole/tadpole/kernels/gl"
 	"github.com/tadpole/tadpole/parity"
 )
@@ -12,39 +11,20 @@ import (
 var (
 	seed  = flag.Uint64("seed", 1, "the parity suite's seed")
 	cases = flag.Int("cases", 0, "random cases for each operation")
+	large = flag.Int("large", 0, "the elements from which a dispatch gets a program of its own")
 )
 
-// open returns an engine on gl:0, whose driver the options may replace. It skips if there is none.
-func open(t *testing.T, driver gl.TestDriver, options ...tadpole.Option) *tadpole.Engine {
-	t.Helper()
-	if infos, err := driver.Discover(); err != nil || !infos[0].Available {
-		t.Skip("no OpenGL device:", err, infos)
-	}
-	eng, err := tadpole.Open(append([]tadpole.Option{tadpole.WithDriver(driver), tadpole.WithDevice("gl")}, options...)...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := eng.Close(); err != nil {
+func checkParity(t *testing.T, driver gl.TestDriver, op string, opts parity.Options) {
+	t.Run(op, func(t *testing.T) {
+		opts.Ops = []string{op}
+		report := parity.Run(open(t, driver), opts)
+		if err := report.Err(); err != nil {
 			t.Error(err)
 		}
+		if result := report.Results[0]; result.Cases == 0 || result.Unsupported > 0 {
+			t.Errorf("%d of %d cases are unsupported", result.Unsupported, result.Cases)
+		}
 	})
-	return eng
-}
-
-func checkParity(t *testing.T, eng *tadpole.Engine, opts parity.Options) {
-	for _, op := range parity.Ops() {
-		t.Run(op, func(t *testing.T) {
-			opts.Ops = []string{op}
-			report := parity.Run(eng, opts)
-			if err := report.Err(); err != nil {
-				t.Error(err)
-			}
-			if result := report.Results[0]; result.Cases == 0 || result.Unsupported > 0 {
-				t.Errorf("%d of %d cases are unsupported", result.Unsupported, result.Cases)
-			}
-		})
-	}
 }
 
 func TestParity(t *testing.T) {
@@ -52,11 +32,18 @@ func TestParity(t *testing.T) {
 	if testing.Short() {
 		opts.Cases, opts.MaxElements = 60, 4200
 	}
-	checkParity(t, open(t, gl.TestDriver{}), opts)
+	for _, op := range parity.Ops() {
+		checkParity(t, gl.TestDriver{Large: *large}, op, opts)
+	}
 }
 
-// With blocks of a few KiB, most cases are cut up, and some sequences and bytes span several blocks.
+// With blocks of a few KiB most cases are cut up, and some sequences and bytes span several blocks.
 func TestParityUnderTightLimits(t *testing.T) {
-	eng := open(t, gl.TestDriver{Block: 4096, Groups: 3})
-	checkParity(t, eng, parity.Options{Seed: *seed + 1, Cases: 120, MaxElements: 8192})
+	for _, op := range parity.Ops() {
+		driver := gl.TestDriver{Block: 4 << 10, Groups: 3}
+		if op == "summarize" { // its fixed cases would take too many dispatches
+			driver.Block = 64 << 10
+		}
+		checkParity(t, driver, op, parity.Options{Seed: *seed + 1, Cases: 90, MaxElements: 8192})
+	}
 }

@@ -122,3 +122,12 @@ func (d *gpu) Sync(s memory.Stream) (err error) {
 	}
 	return err
 }
+
+// Copy queues the driver's own copy between the starts of two blocks. Benchmarks find it by a type
+// assertion, and take it as the ceiling for any shader.
+func (d *gpu) Copy(s memory.Stream, dst, src memory.Block, size int) error {
+	return d.queue(s, func() error {
+		d.context.Copy(bufferOf(dst), 0, opengl.Range{Buffer: bufferOf(src), Size: size})
+		return nil
+	})
+}
