@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,16 +13,18 @@ import (
 	"github.com/tadpole/tadpole/kernels/gl"
 )
 
-// under reports whether this process has a setting. If not, it runs the test in one that has, since
-// drivers read their settings once.
-func under(t *testing.T, name, value string) bool {
+// under reports whether this process has some of Mesa's settings. If not, it runs the test in one
+// that has, since drivers read their settings once.
+func under(t *testing.T, settings ...string) bool {
 	t.Helper()
-	if os.Getenv(name) == value {
+	if slices.Contains(os.Environ(), settings[0]) {
 		return true
 	}
-	first(t)
+	if !strings.Contains(first(t).Detail, "Mesa") {
+		t.Skip("gl:0 is not Mesa's")
+	}
 	child := exec.Command(os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")
-	child.Env = append(os.Environ(), name+"="+value)
+	child.Env = append(os.Environ(), settings...)
 	output, err := child.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
@@ -33,7 +36,7 @@ func under(t *testing.T, name, value string) bool {
 }
 
 func TestNoEGLDevice(t *testing.T) {
-	if !under(t, "__EGL_VENDOR_LIBRARY_FILENAMES", "none.json") {
+	if !under(t, "__EGL_VENDOR_LIBRARY_FILENAMES=none.json") {
 		return
 	}
 	_, err := tadpole.Open(tadpole.WithDriver(gl.Driver()), tadpole.WithDevice("gl"))
@@ -43,7 +46,7 @@ func TestNoEGLDevice(t *testing.T) {
 }
 
 func TestOldDriver(t *testing.T) {
-	if !under(t, "MESA_GL_VERSION_OVERRIDE", "3.3") {
+	if !under(t, "MESA_GL_VERSION_OVERRIDE=3.3") {
 		return
 	}
 	if !strings.Contains(must(gl.Driver().Discover())[0].Detail, "no OpenGL 4.3") {
@@ -54,11 +57,9 @@ func TestOldDriver(t *testing.T) {
 func TestMissingExtension(t *testing.T) {
 	for _, missing := range []string{"fp64", "int64"} {
 		t.Run(missing, func(t *testing.T) {
-			if !under(t, "MESA_EXTENSION_OVERRIDE", "-GL_ARB_gpu_shader_"+missing) {
+			// Without fp64, Mesa would not call itself 4.3.
+			if !under(t, "MESA_EXTENSION_OVERRIDE=-GL_ARB_gpu_shader_"+missing, "MESA_GL_VERSION_OVERRIDE=4.3", "MESA_GLSL_VERSION_OVERRIDE=430") {
 				return
-			}
-			if !strings.Contains(first(t).Detail, "Mesa") {
-				t.Skip("only Mesa can take an extension away")
 			}
 			var last tadpole.Decision
 			named := open(t, gl.TestDriver{}, tadpole.WithExplain(func(d tadpole.Decision) { last = d }))
