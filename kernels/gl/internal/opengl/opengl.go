@@ -12,12 +12,14 @@ import (
 // ErrOutOfMemory says that a buffer was not made, and that the context is still sound.
 var ErrOutOfMemory = errors.New("GL_OUT_OF_MEMORY")
 
-// The names of objects in a [Context].
-type (
-	Buffer  uint32
-	Program uint32
-	Fence   uintptr
-)
+// A Buffer names memory in a [Context].
+type Buffer uint32
+
+// A Program names a compiled shader.
+type Program uint32
+
+// A Fence names a point among the commands. None is 0.
+type Fence uintptr
 
 // A Range is some bytes of a buffer.
 type Range struct {
