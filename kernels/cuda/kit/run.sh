@@ -58,16 +58,34 @@ shares() {
 		}' >>"$table"
 }
 
+# A software renderer's times are not a GPU's, so it serves only to try the kit.
+has_gl() {
+	grep -qs '^gl:0  *available' "$out/devices-gl.txt" &&
+		{ [[ ${small[*]} ]] || ! grep -q '^gl:0.*software renderer' "$out/devices-gl.txt"; }
+}
+
+check_gl() {
+	step parity-gl.txt 150 "$kit/tadpole-gl" parity --device gl --cases "$cases" --seed 3
+	step bench-gl.json 150 "$kit/tadpole-gl" bench --device gl --json "${small[@]}" && shares "$out/bench-gl.json"
+}
+
 finish() {
-	cat "$out/devices.txt" "$table"
+	grep -hv 'this build has no OpenGL' "$out"/devices*.txt "$table"
 	exit "$status"
 }
 
 if command -v nvidia-smi >/dev/null; then timeout 10 nvidia-smi >"$out/nvidia-smi.txt" 2>&1; fi
 step devices.txt 20 "$kit/tadpole" devices
+# A host with no libEGL cannot start this binary, and that is no failure.
+if [[ -x $kit/tadpole-gl ]]; then timeout 20 "$kit/tadpole-gl" devices 2>&1 | grep -v -e '^cpu' -e '^cuda' >"$out/devices-gl.txt"; fi
 if ! grep -q '^cuda:0  *available' "$out/devices.txt"; then
-	row cuda "FAILED: there is no usable GPU"
-	status=1
+	if has_gl; then
+		row cuda "skipped: there is only OpenGL"
+		check_gl
+	else
+		row cuda "FAILED: there is no usable GPU"
+		status=1
+	fi
 	finish
 fi
 
@@ -95,10 +113,5 @@ if [[ -x $kit/race && -z ${small[*]} ]] && timeout 10 python3 -c 'import numpy' 
 else
 	row peers.txt "skipped: they need a full run, python3 with NumPy, and the race program"
 fi
-for binary in "$kit"/tadpole*; do
-	if grep -q '^gl:0  *available' <(timeout 5 "$binary" devices 2>/dev/null); then
-		step bench-gl.json 60 "$binary" bench --device gl --json "${small[@]}" && shares "$out/bench-gl.json"
-		break
-	fi
-done
+if has_gl; then check_gl; fi
 finish
