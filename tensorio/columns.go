@@ -8,6 +8,7 @@ import (
 )
 
 // pickColumns returns the places in names of FILE:COLUMN or of [Options.Columns], or else the usual ones.
+// Case counts only if a name matches exactly.
 func pickColumns(names []string, usual []int, in input) ([]int, error) {
 	wanted := in.opts.Columns
 	switch {
@@ -22,14 +23,14 @@ func pickColumns(names []string, usual []int, in input) ([]int, error) {
 	}
 	picked := make([]int, len(wanted))
 	for i, name := range wanted {
-		if picked[i] = slices.Index(names, name); picked[i] < 0 {
-			name = strings.TrimSpace(name)
-			picked[i] = slices.Index(names, name)
+		matches := func(other string) bool { return other == name }
+		if !slices.Contains(names, name) {
+			matches = func(other string) bool { return strings.EqualFold(other, strings.TrimSpace(name)) }
 		}
-		if picked[i] < 0 {
+		if picked[i] = slices.IndexFunc(names, matches); picked[i] < 0 {
 			return nil, fmt.Errorf("%w: column %q is not among %s", ErrNoArray, name, quoteNames(names))
 		}
-		if slices.Contains(names[picked[i]+1:], name) {
+		if slices.ContainsFunc(names[picked[i]+1:], matches) {
 			return nil, fmt.Errorf("two columns are named %q: rename one", name)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -154,4 +155,15 @@ func TestCSVValuesReadBack(t *testing.T) {
 func TestCSVRefusesRankThree(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "x.csv")
 	checkError(t, tensorio.Save(path, must(tadpole.FromBytes(tadpole.Uint8, []byte{1}, 1, 1, 1)), tensorio.Options{}), path, "two axes", ".npy")
+}
+
+func BenchmarkReadCSV(b *testing.B) {
+	var file []byte
+	for i := range 1_000_000 {
+		file = append(strconv.AppendFloat(file, math.Sin(float64(i)), 'f', 5, 64), ",,,,,,,,,\n"[i%10])
+	}
+	b.SetBytes(int64(len(file)))
+	for b.Loop() {
+		must(openBytes("x.csv", file, tensorio.Options{})).Close()
+	}
 }

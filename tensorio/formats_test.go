@@ -142,7 +142,7 @@ func TestFvecsAcrossItsBuffer(t *testing.T) {
 
 func TestPickingColumns(t *testing.T) {
 	for _, name := range []string{"frame.parquet", "frame.csv"} {
-		r := must(openBytes(name, sample(name), tensorio.Options{Columns: []string{"seen", "count"}}))
+		r := must(openBytes(name, sample(name), tensorio.Options{Columns: []string{"seen", " Count"}}))
 		if got := r.Header().Columns; !slices.Equal(got, []string{"seen", "count"}) {
 			t.Errorf("%s: the columns are %q", name, got)
 		}

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import safetensors
 import safetensors.numpy
 from numpy.testing import assert_array_equal, assert_equal
+from numpy.typing import NDArray
 
 HERE = Path(__file__).parent
 
@@ -24,8 +25,10 @@ def cast(source: Path | str, output: Path, *flags: str) -> Path:
 def they_read_ours(scratch: Path) -> None:
     for name, want in np.load(HERE / "want.npz").items():
         source = f"{HERE}/want.npz:{name}"
-        assert_array_equal(np.load(cast(source, scratch / "x.npz"))[name], want, strict=True)
-        assert_array_equal(safetensors.numpy.load_file(cast(source, scratch / "x.safetensors"))[name], want, strict=True)
+        cast(source, scratch / f"x.npz:{name}")
+        assert_array_equal(np.load(scratch / "x.npz")[name], want, strict=True)
+        cast(source, scratch / f"x.safetensors:{name}")
+        assert_array_equal(safetensors.numpy.load_file(scratch / "x.safetensors")[name], want, strict=True)
         for extension, delimiter in ("csv", ","), ("tsv", "\t"):
             if want.size > 0:
                 table = pd.read_csv(cast(source, scratch / f"x.{extension}"), sep=delimiter, header=None, float_precision="round_trip")
@@ -55,7 +58,7 @@ def we_read_theirs(scratch: Path) -> None:
     pd.DataFrame(wide).rename(columns=str).to_parquet(path)
     assert_array_equal(np.load(cast(path, output)), wide, strict=True)
 
-    steps = np.cumsum(rng.integers(-1000, 1000, 100_000))
+    steps: NDArray[np.int64] = np.cumsum(rng.integers(-1000, 1000, 100_000))
     for dtype in "int32", "int64":
         for encoding in "DELTA_BINARY_PACKED", "BYTE_STREAM_SPLIT":
             pq.write_table(pa.table({"n": steps.astype(dtype)}), path, use_dictionary=False, column_encoding=encoding)
