@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tadpole/tadpole"
 	"github.com/tadpole/tadpole/bench"
 )
 
@@ -21,7 +22,8 @@ func (a *app) benchCommand() *cobra.Command {
 		Short: "Time the operations beside the speed of this machine's memory",
 		Long: `Checks and times 24 workloads, or those whose names start with PREFIX, in which * matches any text.
 Each takes turns with its ceiling: the time that the same hardware needs just to read the inputs and
-write the outputs.
+write the outputs. On a GPU the data is resident; the time from host to host, beside the link's, and
+the cost of queueing one small call follow.
 
 --sweep looks for slow cases over all dtypes, inner sizes and layouts, and lists the worst first. It
 runs a sample of them, or all whose names hold PREFIX anywhere.`,
@@ -29,13 +31,12 @@ runs a sample of them, or all whose names hold PREFIX anywhere.`,
   tadpole bench --sweep 'reverse-last/*/inner-3/dense'`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			eng, err := a.open()
-			if err != nil {
-				return err
+			engine := []tadpole.Option{tadpole.WithDevice(a.device), tadpole.WithMaxDeviceMemory(a.maxDeviceMemory)}
+			if a.explain {
+				engine = append(engine, tadpole.WithExplain(explainer(a.stderr)))
 			}
-			defer eng.Close()
-			opts.Match = cmp.Or(args...)
-			results, err := bench.Run(eng, opts)
+			opts.Match, opts.Drivers = cmp.Or(args...), drivers
+			results, err := bench.Run(opts, engine...)
 			if errors.Is(err, bench.ErrNoWorkload) {
 				return usageError{err}
 			} else if err != nil {
@@ -62,10 +63,19 @@ func (a *app) printBench(results []bench.Result) {
 	for _, r := range results {
 		width = max(width, len(r.Name))
 	}
-	fmt.Fprintf(a.stdout, "%-*s %10s %10s %7s %6s %6s\n", width, "workload", "time", "ceiling", "GB/s", "share", "allocs")
+	first := results[0]
+	fmt.Fprintf(a.stdout, "%s (%s), clock: %s\n", first.Device, first.Detail, first.Clock)
+	fmt.Fprintf(a.stdout, "%-*s %10s %10s %7s %6s %6s", width, "workload", "time", "ceiling", "GB/s", "share", "allocs")
+	if first.HostSeconds > 0 {
+		fmt.Fprintf(a.stdout, " %12s %10s %10s", "host to host", "link", "to queue")
+	}
+	fmt.Fprintln(a.stdout)
 	for _, r := range results {
 		fmt.Fprintf(a.stdout, "%-*s %10s %10s %7.1f %5.0f%% %6d", width, r.Name,
 			duration(r.Seconds), duration(r.CeilingSeconds), float64(r.Bytes)/r.Seconds/1e9, 100*r.Share(), r.Allocations)
+		if r.HostSeconds > 0 {
+			fmt.Fprintf(a.stdout, " %12s %10s %10s", duration(r.HostSeconds), duration(r.HostCeilingSeconds), duration(r.QueueSeconds))
+		}
 		if r.TimesBaseline > 0 {
 			fmt.Fprintf(a.stdout, "  %.2fx its baseline", r.TimesBaseline)
 		}

@@ -71,16 +71,15 @@ func (t *Tuner) Mover(reads, writes [][]byte) *Mover {
 	return m
 }
 
-// search plays a knockout: the slower half drops out after each round.
+// search plays a knockout: the slowest third drops out after each round.
 func (m *Mover) search(left []strategy, calls int) strategy {
-	fastest := map[strategy]time.Duration{}
+	score := map[strategy]float64{}
 	for len(left) > 1 {
 		for _, m.strategy = range left {
-			took := m.Time(calls)
-			fastest[m.strategy] = min(took, cmp.Or(fastest[m.strategy], took))
+			score[m.strategy] += 1 / m.Time(calls).Seconds() // a sum of speeds forgives a hiccup
 		}
-		slices.SortStableFunc(left, func(a, b strategy) int { return cmp.Compare(fastest[a], fastest[b]) })
-		left = left[:(len(left)+1)/2]
+		slices.SortStableFunc(left, func(a, b strategy) int { return cmp.Compare(score[b], score[a]) })
+		left = left[:(2*len(left)+1)/3]
 	}
 	return left[0]
 }

@@ -12,7 +12,7 @@ func strategies(reading, writing bool) []strategy {
 	if !cpu.X86.HasAVX2 {
 		return all
 	}
-	reads := []strategy{{readStreams: 4}, {readStreams: 1}, {readStreams: 4, prefetch: 512}, {readStreams: 1, prefetch: 2048}}
+	reads := []strategy{{readStreams: 4}, {readStreams: 1}, {readStreams: 4, prefetch: 512}}
 	if !reading {
 		reads = reads[:1]
 	}
@@ -20,7 +20,7 @@ func strategies(reading, writing bool) []strategy {
 		for _, s.streaming = range []bool{true, false} {
 			s.writeStreams = 1
 			all = append(all, s)
-			if writing && s.readStreams == 4 && s.prefetch == 0 {
+			if writing && s.readStreams == 4 {
 				s.writeStreams = 4
 				all = append(all, s)
 			}

@@ -32,12 +32,12 @@ func (t Times) Best() float64 { return slices.Min(t) }
 
 // Over returns the median, round by round, of t divided by other.
 func (t Times) Over(other Times) float64 {
-	ratios := make([]float64, len(t))
-	for i := range t {
+	ratios := make([]float64, min(len(t), len(other)))
+	for i := range ratios {
 		ratios[i] = t[i] / other[i]
 	}
 	slices.Sort(ratios)
-	return math.Sqrt(ratios[len(t)/2] * ratios[(len(t)-1)/2])
+	return math.Sqrt(ratios[len(ratios)/2] * ratios[(len(ratios)-1)/2])
 }
 
 // A Plan says how long to go on.
@@ -45,6 +45,8 @@ type Plan struct {
 	Rounds int           // at least so many
 	Budget time.Duration // and more until this is spent
 	Turn   time.Duration // a turn repeats a quick call until it lasts about this long; 0 means one call
+	// Patience, if set, retires a contender whose turns have taken this long in all.
+	Patience time.Duration
 }
 
 // Run gives each contender a turn in each round.
@@ -56,13 +58,17 @@ func (p Plan) Run(contenders ...Contender) ([]Times, error) {
 			return nil, err
 		}
 	}
-	times := make([]Times, len(contenders))
+	times, spent := make([]Times, len(contenders)), make([]time.Duration, len(contenders))
 	for round, start := 0, time.Now(); round < p.Rounds || time.Since(start) < p.Budget; round++ {
 		for i, contender := range contenders {
+			if p.Patience > 0 && spent[i] > p.Patience {
+				continue
+			}
 			took, err := contender(calls[i])
 			if err != nil {
 				return nil, err
 			}
+			spent[i] += took
 			times[i] = append(times[i], max(took, 1).Seconds()/float64(calls[i]))
 		}
 	}

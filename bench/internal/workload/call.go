@@ -2,7 +2,6 @@ package workload
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/tadpole/tadpole"
 )
@@ -19,7 +18,7 @@ type Data struct {
 // Load makes a workload's inputs.
 func (a *Arena) Load(w Workload) (*Data, error) {
 	d := &Data{Workload: w}
-	for i, in := range w.inputs() {
+	for i, in := range w.Operands() {
 		data, err := a.input(i, *in)
 		if err != nil {
 			return nil, err
@@ -59,14 +58,14 @@ func (d *Data) Bind(eng *tadpole.Engine, home string) (*Call, error) {
 	}
 	if err != nil {
 		c.Release()
-		return nil, fmt.Errorf("%s: %w", d.Name, err)
+		return nil, err
 	}
 	return c, nil
 }
 
 func (c *Call) bind(home string) (err error) {
 	var operands [3]*tadpole.Tensor
-	for i, in := range c.inputs() {
+	for i, in := range c.Operands() {
 		data := c.Inputs[i]
 		if c.InPlace {
 			data = c.Output[:copy(c.Output, data)]

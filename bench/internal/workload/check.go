@@ -54,7 +54,7 @@ func (d *Data) Probes() []Probe {
 		return d.probes
 	}
 	var arrays [3]array
-	for i, in := range d.inputs() {
+	for i, in := range d.Operands() {
 		arrays[i] = newArray(*in, d.Inputs[i])
 	}
 	_, dims := d.Result()

@@ -3,7 +3,9 @@
 package workload
 
 import (
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/tadpole/tadpole"
 )
@@ -68,9 +70,15 @@ type Workload struct {
 	Baseline *Workload
 }
 
+// Matching returns the workloads whose names start with a pattern, in which * matches any text.
+func Matching(all []Workload, pattern string) []Workload {
+	match, err := regexp.Compile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*"))
+	return slices.DeleteFunc(slices.Clone(all), func(w Workload) bool { return err != nil || !match.MatchString(w.Name) })
+}
+
 // Scaled returns w with its batch axis times mul over div, and 1 at least.
 func (w Workload) Scaled(mul, div int) Workload {
-	for _, in := range w.inputs() {
+	for _, in := range w.Operands() {
 		if in.Batched {
 			in.Dims = slices.Clone(in.Dims)
 			in.Dims[0] = max(1, int(int64(in.Dims[0])*int64(mul)/int64(div)))
@@ -82,7 +90,8 @@ func (w Workload) Scaled(mul, div int) Workload {
 	return w
 }
 
-func (w *Workload) inputs() []*Input {
+// Operands returns X, and Y and Z if there are any.
+func (w *Workload) Operands() []*Input {
 	return slices.DeleteFunc([]*Input{&w.X, &w.Y, &w.Z}, func(in *Input) bool { return in.DType == 0 })
 }
 
@@ -129,7 +138,7 @@ func (w Workload) newAxis() int {
 // Bytes returns what one call must read and write. A stepped view brings in all of its cache lines,
 // and a summary holds counts and moments beside its statistics.
 func (w Workload) Bytes() (read, written int) {
-	for _, in := range w.inputs() {
+	for _, in := range w.Operands() {
 		read += in.bytes()
 	}
 	dtype, dims := w.Result()

@@ -1,0 +1,98 @@
+//go:build linux
+
+// Command race times Tadpole in turns with other libraries, and writes the tables and the chart of
+// docs/performance.md. `make bench` runs it. The peers' Python is embedded, so the binary is all that
+// a GPU host needs.
+package main
+
+import (
+	"cmp"
+	"embed"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/bench/internal/rig"
+	"github.com/tadpole/tadpole/device"
+	"github.com/tadpole/tadpole/kernels/cuda"
+)
+
+//go:embed peers/*.py
+var sources embed.FS
+
+type settings struct {
+	device, python, tadpole string
+	parts, match, peers     string
+	jobMiB                  int
+	out, docs               string
+}
+
+func main() {
+	var s settings
+	flag.StringVar(&s.device, "device", "cpu", "cpu or cuda[:N]")
+	flag.StringVar(&s.python, "python", "python3", "a Python that has NumPy and the peers")
+	flag.StringVar(&s.tadpole, "tadpole", "bin/tadpole", "the command, for the jobs")
+	flag.StringVar(&s.parts, "parts", "jobs,large,small", "what to run; a GPU runs no jobs")
+	flag.StringVar(&s.match, "match", "", "only the workloads whose names start with this")
+	flag.StringVar(&s.peers, "peers", "", "only these peers, such as numpy,jax,loop")
+	flag.IntVar(&s.jobMiB, "job-mib", 2048, "the size of the jobs' input")
+	flag.StringVar(&s.out, "out", "bin/bench", "the folder for results.json and table.md")
+	flag.StringVar(&s.docs, "docs", "", "a Markdown page to put the tables in, with the chart beside it")
+	flag.Parse()
+	log.SetFlags(0)
+	if err := run(s); err != nil {
+		log.Fatal("race: ", err)
+	}
+}
+
+func run(s settings) (err error) {
+	scratch, err := os.MkdirTemp("", "tadpole-race")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	if err := cmp.Or(os.CopyFS(scratch, sources), os.MkdirAll(s.out, 0o777)); err != nil {
+		return err
+	}
+	py := python{s.python, scratch}
+	r, err := rig.Open([]device.Driver{cuda.Driver()}, tadpole.WithDevice(s.device))
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, r.Close()) }()
+
+	results := newReport(r)
+	// The jobs go first: a child's peak memory starts from its parent's.
+	if strings.Contains(s.parts, "jobs") && !r.OnGPU() {
+		if results.Jobs, err = runJobs(py, s.tadpole, s.jobMiB); err != nil {
+			return err
+		}
+	}
+	if err := results.race(r, py, s); err != nil {
+		return err
+	}
+	return results.write(py, s)
+}
+
+func (r *report) write(py python, s settings) error {
+	encoded, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	results, tables := filepath.Join(s.out, "results.json"), r.markdown()
+	fmt.Print(tables)
+	err = cmp.Or(os.WriteFile(results, encoded, 0o666), os.WriteFile(filepath.Join(s.out, "table.md"), []byte(tables), 0o666))
+	if err != nil || s.docs == "" {
+		return err
+	}
+	chart := strings.TrimSuffix(s.docs, ".md") + ".svg"
+	if err := py.command("-m", "peers.chart", results, chart).Run(); err != nil {
+		return fmt.Errorf("drawing the chart: %w", err)
+	}
+	return splice(s.docs, fmt.Sprintf("![The speed of Tadpole and of its best peer on each workload](%s)\n\n%s", filepath.Base(chart), tables))
+}

@@ -1,0 +1,1 @@
+"""The libraries that Tadpole races. The Go command in the folder above drives them."""

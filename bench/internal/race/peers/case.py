@@ -1,0 +1,75 @@
+"""A workload as the Go side describes it, and what a peer must offer to run one."""
+
+import base64
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# One way to run a workload. It returns the result, or the mean and the variance.
+Idiom = Callable[[], Any]
+
+# Times eight bools that are read as one little-endian word, this gathers them in the top byte.
+GATHER_BITS = 0x8040201008040201
+BIT_WEIGHTS = np.array([128, 64, 32, 16, 8, 4, 2, 1], np.uint8)
+
+
+class Case:
+    """One workload, with its inputs."""
+
+    def __init__(self, fields: dict[str, Any]) -> None:
+        self.name: str = fields["name"]
+        self.op: str = fields["op"]
+        self.dtype: str = fields["dtype"]
+        self.shape: tuple[int, ...] = tuple(fields["shape"])
+        self.axes: tuple[int, ...] = tuple(fields["axes"])
+        self.axis: int = fields["axis"] % max(len(self.shape), 1)
+        self.depth: int = fields["depth"]
+        self.threshold: int = fields["threshold"]
+        self.probes: list[dict[str, Any]] = fields["probes"]
+        self.inputs: list[NDArray[Any]] = [
+            np.resize(np.frombuffer(base64.b64decode(i["period"]), i["dtype"]), i["shape"]) for i in fields["inputs"]
+        ]
+        if self.op == "compare" and fields["axis"] >= 0:
+            self.inputs[1] = self.inputs[1].reshape(self.along_axis())
+
+    def along_axis(self) -> tuple[int, ...]:
+        """The shape that makes a vector lie along the result's axis."""
+        return (-1,) + (1,) * (len(self.shape) - 1 - self.axis)
+
+    def is_right(self, results: list[NDArray[Any]]) -> bool:
+        """Whether results hold what the Go side worked out."""
+        if any(result.shape != self.shape for result in results):
+            return False
+        # Most peers sum in float32. That is their own idiom, so it passes.
+        tolerance = 1e-3 if self.op == "stats" else 2**-24
+        flat = [result.reshape(-1) for result in results]
+        return all(
+            abs(float(flat[p["Result"]][p["Offset"]]) - p["Want"]) <= tolerance * p["Scale"] for p in self.probes
+        )
+
+
+class Peer(ABC):
+    """A library, on one device."""
+
+    name: str
+    version: str
+    note: str = ""
+
+    @abstractmethod
+    def idioms(self, case: Case) -> Iterator[Idiom]:
+        """The ways that may be the fastest. What does not depend on the data is prepared beforehand."""
+
+    def to_numpy(self, result: Any) -> NDArray[Any]:
+        """A result, on the host."""
+        return np.asarray(result)
+
+    def time(self, idiom: Idiom, calls: int) -> float:
+        """The seconds that so many calls take."""
+        start = time.perf_counter()
+        for _ in range(calls):
+            idiom()
+        return time.perf_counter() - start

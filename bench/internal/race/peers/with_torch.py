@@ -1,0 +1,140 @@
+"""PyTorch: eager, and on a GPU also under torch.compile."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from .case import BIT_WEIGHTS, GATHER_BITS, Case, Idiom, Peer
+
+
+class Eager(Peer):
+    """PyTorch, one kernel at a time."""
+
+    name = "PyTorch"
+    version = str(torch.__version__)
+
+    def __init__(self, device: str) -> None:
+        self.device = device
+
+    def idioms(self, case: Case) -> Iterator[Idiom]:
+        torch.cuda.empty_cache()
+        operands = [torch.from_numpy(i).to(self.device) for i in case.inputs]
+        out = torch.empty(case.shape, dtype=getattr(torch, case.dtype), device=self.device)
+        yield from getattr(self, case.op.replace("-", "_"))(case, out, *operands)
+
+    def bitpack(self, case: Case, out: Any, x: Any, y: Any = None) -> Iterator[Idiom]:
+        threshold = case.threshold if y is None else y
+        bools = torch.empty_like(x, dtype=torch.bool)
+        words = bools.view(torch.int64)
+        top_bytes = bools.view(torch.uint8)[:, 7::8]
+
+        def idiom() -> Any:
+            torch.gt(x, threshold, out=bools)
+            words.mul_(GATHER_BITS - 2**64)
+            return out.copy_(top_bytes)
+
+        yield idiom
+
+    def stats(self, case: Case, _: Any, x: Any) -> Iterator[Idiom]:
+        def floats() -> Any:
+            return x if x.is_floating_point() else x.float()
+
+        def two_passes() -> Any:
+            values = floats()
+            mean = values.mean(case.axes, keepdim=True)
+            return mean.reshape(case.shape), (values - mean).square_().mean(case.axes)
+
+        yield lambda: torch.var_mean(floats(), case.axes, correction=0)[::-1]
+        yield two_passes
+
+    def reverse(self, case: Case, out: Any, x: Any) -> Iterator[Idiom]:
+        yield lambda: x.flip(case.axes)  # it takes no output
+        if case.axes == (0,):
+            order = torch.arange(len(x) - 1, -1, -1, device=self.device)
+            yield lambda: torch.index_select(x, 0, order, out=out)
+
+    def sources(self, x: Any, lengths: Any) -> Idiom:
+        """A function that gives the step that each step of a reversed sequence comes from."""
+        steps, ends = torch.arange(x.shape[1], device=self.device), lengths[:, None]
+        return lambda: torch.where(steps < ends, ends - 1 - steps, steps)
+
+    def reverse_sequence(self, _: Case, out: Any, x: Any, lengths: Any) -> Iterator[Idiom]:
+        sources = self.sources(x, lengths)
+        if x.ndim == 2:
+            yield lambda: torch.gather(x, 1, sources(), out=out)
+        else:
+            starts = torch.arange(len(x), device=self.device)[:, None] * x.shape[1]
+            rows, to = x.flatten(0, 1), out.flatten(0, 1)
+            yield lambda: torch.index_select(rows, 0, (starts + sources()).ravel(), out=to).view_as(x)
+
+    def compare(self, _: Case, out: Any, x: Any, y: Any) -> Iterator[Idiom]:
+        yield lambda: torch.lt(x, y, out=out)
+
+    def onehot(self, case: Case, out: Any, x: Any) -> Iterator[Idiom]:
+        indices = x.unsqueeze(case.axis)
+        yield lambda: out.zero_().scatter_(case.axis, indices, 1.0)
+
+    def standardize(self, case: Case, out: Any, x: Any, mean: Any, std: Any) -> Iterator[Idiom]:
+        if case.axes:
+            x, mean, std = x.permute(case.axes), mean[:, None, None], std[:, None, None]
+            yield lambda: torch.addcmul(-mean / std, out.copy_(x), 1 / std, out=out)
+        else:
+            yield lambda: torch.addcmul(-mean / std, x, 1 / std, out=out)
+        yield lambda: torch.sub(x, mean, out=out).div_(std)
+
+    def to_numpy(self, result: Any) -> NDArray[Any]:
+        return np.asarray(result.cpu().numpy())
+
+    def time(self, idiom: Idiom, calls: int) -> float:
+        if self.device == "cpu":
+            return super().time(idiom, calls)
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        start.record()
+        super().time(idiom, calls)
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end)) / 1e3
+
+
+class Compiled(Eager):
+    """Pure expressions, which fuse. The caching allocator hands each call the last one's output."""
+
+    name = "torch.compile"
+
+    def idioms(self, case: Case) -> Iterator[Idiom]:
+        torch.compiler.reset()  # or else it soon stops compiling the same lambda for new shapes
+        for idiom in super().idioms(case):
+            yield torch.compile(idiom, dynamic=False, fullgraph=True)
+
+    def bitpack(self, case: Case, out: Any, x: Any, y: Any = None) -> Iterator[Idiom]:
+        threshold, weights = case.threshold if y is None else y, torch.from_numpy(BIT_WEIGHTS).to(self.device)
+        yield lambda: ((x > threshold).view(*case.shape, 8) * weights).sum(-1, dtype=torch.uint8)
+
+    def reverse(self, case: Case, out: Any, x: Any) -> Iterator[Idiom]:
+        yield lambda: x.flip(case.axes)
+
+    def reverse_sequence(self, _: Case, out: Any, x: Any, lengths: Any) -> Iterator[Idiom]:
+        sources, entries = self.sources(x, lengths), torch.arange(len(x), device=self.device)[:, None]
+        yield lambda: x[entries, sources()]
+
+    def compare(self, _: Case, out: Any, x: Any, y: Any) -> Iterator[Idiom]:
+        yield lambda: x < y
+
+    def onehot(self, case: Case, out: Any, x: Any) -> Iterator[Idiom]:
+        classes = torch.arange(case.depth, device=self.device).view(case.along_axis())
+        yield lambda: (x.unsqueeze(case.axis) == classes).float()
+
+    def standardize(self, case: Case, out: Any, x: Any, mean: Any, std: Any) -> Iterator[Idiom]:
+        yield lambda: ((x - mean) / std).permute(case.axes or (0, 1)).contiguous()
+
+
+def start(name: str, gpu: int | None, threads: int) -> Peer:
+    """The peer for a device."""
+    torch.set_num_threads(threads)
+    torch.set_grad_enabled(False)
+    if gpu is not None:
+        torch.cuda.set_device(gpu)
+    return (Eager if name == "torch" else Compiled)("cpu" if gpu is None else f"cuda:{gpu}")
