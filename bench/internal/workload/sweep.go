@@ -40,12 +40,12 @@ func Sweep(whole bool) (rows []Workload) {
 	return append(rows, comparisons()...)
 }
 
-// sampled keeps, of each form, half of the inner sizes in the two commonest dtypes, one in each of
+// sampled keeps, of each form, all of the inner sizes in the two commonest dtypes, one in each of
 // the others, and a few views. The choice rotates, so that the forms cover the grid between them.
 func sampled(dtype tadpole.DType, layout Layout, turn int) bool {
 	common := dtype == f32 || dtype == u8
 	if layout == Dense {
-		return common && turn%2 == 0 || turn%len(inners) == 0
+		return common || turn%len(inners) == 0
 	}
 	return common && turn%len(inners) == 1
 }

@@ -29,8 +29,7 @@ def make(mib: str) -> None:
     block = np.random.default_rng(0).standard_normal((4099, COLUMNS), np.float32)
     with open("x.npy", "wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": (rows, COLUMNS)})
-        for start in range(0, rows, len(block)):
-            file.write(block[: rows - start].data)
+        file.writelines(block[: rows - start].data for start in range(0, rows, len(block)))
 
 
 def check(script: str) -> None:

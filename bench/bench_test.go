@@ -1,0 +1,102 @@
+package bench_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/bench"
+	"github.com/tadpole/tadpole/device"
+	"github.com/tadpole/tadpole/internal/fakegpu"
+	"github.com/tadpole/tadpole/memory"
+)
+
+func runOne(t *testing.T, opts bench.Options, on string) bench.Result {
+	t.Helper()
+	results, err := bench.Run(opts, tadpole.WithDevice(on))
+	if err != nil || len(results) != 1 {
+		t.Fatalf("got %d results and %v, want one", len(results), err)
+	}
+	r := results[0]
+	if r.Seconds <= 0 || r.Share() <= 0 || r.Share() > 1 {
+		t.Errorf("the times of %+v make no sense", r)
+	}
+	return r
+}
+
+func TestAutoMeasuresTheCPU(t *testing.T) {
+	r := runOne(t, bench.Options{Match: "compare/f32-r", Small: true}, "auto")
+	if r.Name != "compare/f32-row" || r.Device != "cpu" || r.Clock != "wall" || r.Bytes != 64*1024*5+1024*4 {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestSweepMatchesAnywhere(t *testing.T) {
+	r := runOne(t, bench.Options{Match: "eight/*-rows", Small: true, Sweep: true}, "cpu")
+	if r.Name != "all-eight/stats/f32-rows" || r.TimesBaseline <= 0 {
+		t.Errorf("got %+v", r)
+	}
+	if _, err := bench.Run(bench.Options{Match: "f32-row"}); !errors.Is(err, bench.ErrNoWorkload) {
+		t.Errorf("outside a sweep, the middle of a name gave %v", err)
+	}
+}
+
+func onGPU(driver device.Driver) bench.Options {
+	return bench.Options{Match: "reverse/f32-last", Small: true, Drivers: []device.Driver{driver}}
+}
+
+func TestGPUWithoutEvents(t *testing.T) {
+	r := runOne(t, onGPU(&fakegpu.Driver{GPUs: []*fakegpu.GPU{fakegpu.New(t)}}), "gpu")
+	if r.Device != "gpu:0" || r.Clock != "sync to sync" || min(r.HostSeconds, r.HostCeilingSeconds, r.QueueSeconds) <= 0 {
+		t.Errorf("got %+v", r)
+	}
+}
+
+// clockedDriver's GPU says that an operation takes 4 ms, and a copy 3.
+type clockedDriver struct{ fakegpu.Driver }
+
+type clockedGPU struct {
+	device.Accelerator
+	now time.Duration
+}
+
+func (d *clockedDriver) Open(index int) (device.Accelerator, error) {
+	started, err := d.Driver.Open(index)
+	return &clockedGPU{Accelerator: started}, err
+}
+
+func (g *clockedGPU) Run(op *device.Op) error {
+	if op.Stream == memory.Main {
+		g.now += 4 * time.Millisecond
+	}
+	return g.Accelerator.Run(op)
+}
+
+func (g *clockedGPU) Copy(memory.Stream, memory.Block, memory.Block, int) error {
+	g.now += 3 * time.Millisecond
+	return nil
+}
+
+func (g *clockedGPU) Time(s memory.Stream, queue func() error) (time.Duration, error) {
+	start := g.now
+	err := errors.Join(queue(), g.Sync(s))
+	return g.now - start, err
+}
+
+func TestGPUEventsAreItsClock(t *testing.T) {
+	r := runOne(t, onGPU(&clockedDriver{fakegpu.Driver{GPUs: []*fakegpu.GPU{fakegpu.New(t)}}}), "gpu")
+	if r.Clock != "device events" || r.Seconds != 0.004 || r.Share() < 0.7499 || r.Share() > 0.7501 {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestADeviceThatDoesNothingIsNotTimed(t *testing.T) {
+	idle := fakegpu.New(t)
+	idle.Idle = true
+	_, err := bench.Run(onGPU(&fakegpu.Driver{GPUs: []*fakegpu.GPU{idle}}), tadpole.WithDevice("gpu"))
+	if err == nil || !strings.Contains(err.Error(), "reverse/f32-last: wrong result") {
+		t.Errorf("got %v", err)
+	}
+}
