@@ -7,7 +7,7 @@ INLINE u32 in_order(u32 bits, const TestArgs& a) { return a.little ? bits : __by
 
 // A step is a byte of the output.
 INLINE void pack_bytes(const Op& op, const TestArgs& a) {
-  const auto step = my_steps<u64, 1>(op);
+  const auto step = my_step<u64>(op);
   const auto& at = step.at[0];
   const u32 n = min(a.len - at[Z], 8ull);
   u32 bits = 0;
@@ -20,7 +20,7 @@ INLINE void pack_bytes(const Op& op, const TestArgs& a) {
 // A step is BATCH * WARP elements of a row, which a warp reads side by side and packs by ballot.
 // It needs no alignment, and takes any dtypes.
 INLINE void pack_ballots(const Op& op, const TestArgs& a) {
-  const auto step = my_steps<u64, 1, WARP>(op);
+  const auto step = my_step<u64, WARP>(op);
   const auto& at = step.at[0];
   const u32 n = min(a.len - at[Z], u64(BATCH * WARP)), lane = threadIdx.x % WARP;
   const u32 answers = test_elements<BATCH>(op, a.relation, [&](int k, int i) { return at[i] + min(k * WARP + lane, n - 1) * a.stride[i]; });
@@ -37,14 +37,14 @@ INLINE void pack_ballots(const Op& op, const TestArgs& a) {
 template <class Format>
 INLINE void pack_packets(const Op& op, const TestArgs& a) {
   constexpr u32 N = PACKET / Format::SIZE, LANES = N < 8 ? 8 / N : 1;
-  const auto steps = my_steps<u32, BATCH, LANES>(op);
+  const Batch<u32, LANES> steps(op);
   const u32 lane = threadIdx.x % LANES;
   Words<2> answers[BATCH];
-  test_packets<Format, 1>(op, a, steps, lane * PACKET, answers);
+  test_packets<Format, 1>(op, a, steps.at, lane * PACKET, answers);
   UNROLL for (int k = 0; k < BATCH; k++) {
     u32 bits = answers[k].word[0] << lane * N;
     UNROLL for (u32 other = 1; other < LANES; other *= 2) bits |= __shfl_xor_sync(ALL_LANES, bits, other);
-    if (!steps.live[k] || lane != 0) continue;
+    if (!steps.live || lane != 0) continue;
     if constexpr (N == 16) store<u16>(steps.at[k][OUT], in_order(bits, a));
     else store<u8>(steps.at[k][OUT], in_order(bits, a));
   }

@@ -22,7 +22,7 @@ func (p *plan) bitpack(w *walk, op *device.Op) {
 		groups := w.grouped(n)
 		groups.inner().Stride[out] = n / 8 * byteStride
 		lanes := n * w.dtype[x].Size() / packet
-		p.each(packetBitpacks.of(w.dtype[x]), &groups, batch*threads/lanes, relation, 0, stride[x], stride[y], 0, little)
+		p.batches(packetBitpacks.of(w.dtype[x]), &groups, threads/lanes, relation, 0, stride[x], stride[y], 0, little)
 		w.Offset[out] += groups.inner().Len * groups.inner().Stride[out]
 	}
 

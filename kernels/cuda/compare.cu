@@ -2,22 +2,20 @@
 #include "comparison.cuh"
 
 INLINE void compare_elements(const Op& op, const TestArgs& a) {
-  const auto steps = my_steps<u64>(op);
+  const Batch<u64> steps(op);
+  if (!steps.live) return;
   const u32 answers = test_elements<BATCH>(op, a.relation, [&](int k, int i) { return steps.at[k][i]; });
-  UNROLL for (int k = 0; k < BATCH; k++) {
-    if (steps.live[k]) store<u8>(steps.at[k][OUT], answers >> k & 1);
-  }
+  UNROLL for (int k = 0; k < BATCH; k++) store<u8>(steps.at[k][OUT], answers >> k & 1);
 }
 
 // A step is a packet of each input.
 template <class Format>
 INLINE void compare_packets(const Op& op, const TestArgs& a) {
-  const auto steps = my_steps<u32>(op);
+  const Batch<u32> steps(op);
+  if (!steps.live) return;
   Words<PACKET / Format::SIZE> answers[BATCH];
-  test_packets<Format, 8>(op, a, steps, 0, answers);
-  UNROLL for (int k = 0; k < BATCH; k++) {
-    if (steps.live[k]) store_words(steps.at[k][OUT], answers[k]);
-  }
+  test_packets<Format, 8>(op, a, steps.at, 0, answers);
+  UNROLL for (int k = 0; k < BATCH; k++) store_words(steps.at[k][OUT], answers[k]);
 }
 
 struct TableArgs {

@@ -43,9 +43,9 @@ func (p *plan) compare(w *walk, predicate device.Predicate) {
 	case w.packed(out, n) && testsPackets(w) && w.groupable(n):
 		stride := w.inner().Stride
 		packets := w.grouped(n)
-		p.each(packetCompares.of(w.dtype[x]), &packets, batch*threads, relation, 0, stride[x], stride[y])
+		p.batches(packetCompares.of(w.dtype[x]), &packets, threads, relation, 0, stride[x], stride[y])
 	}
-	p.each("compare_any", w, batch*threads, relation)
+	p.batches("compare_any", w, threads, relation)
 }
 
 // orient returns the relation that means the predicate, and exchanges X and Y if it needs that.

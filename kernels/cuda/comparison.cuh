@@ -83,11 +83,7 @@ template <DType D>
 struct Float {
   static constexpr int SIZE = D == FLOAT64 ? 8 : D == FLOAT32 ? 4 : 2;
   static INLINE Packet prepare(Packet p, DType) { return p; }
-  static INLINE auto get(const Packet& p, int k) {
-    if constexpr (D == FLOAT64) return __longlong_as_double(p.get<8>(k));
-    else if constexpr (D == FLOAT32) return __uint_as_float(p.get<4>(k));
-    else return D == FLOAT16 ? from_float16(p.get<2>(k)) : from_bfloat16(p.get<2>(k));
-  }
+  static INLINE auto get(const Packet& p, int k) { return as_real<SIZE>(p.get<SIZE>(k), D); }
 };
 
 // FOR_EACH_FORMAT exports a kernel template for every format.
@@ -108,19 +104,21 @@ struct TestArgs {
   u64 len;               // the elements in one of Bitpack's rows
 };
 
+using Addresses = u64[BATCH][OPERANDS];
+
 // A Side is one operand's packets for a batch of steps.
 template <class Format>
 struct Side {
   Packet packets[BATCH];
 
   // This only starts the loads, so that those of both sides overlap.
-  INLINE Side(const Op& op, const TestArgs& a, const Steps<u32, BATCH>& steps, int i, u32 offset) {
+  INLINE Side(const Op& op, const TestArgs& a, const Addresses& at, int i, u32 offset) {
     if (a.stride[i]) {
-      UNROLL for (int k = 0; k < BATCH; k++) packets[k] = load_words<PACKET>(steps.at[k][i] + offset);
+      UNROLL for (int k = 0; k < BATCH; k++) packets[k] = load_words<PACKET>(at[k][i] + offset);
       return;
     }
     u64 bits[BATCH];
-    fetch(bits, Type{op.type[i].size() ? u64(Format::SIZE) << 32 : 0}, [&](int k) { return steps.at[k][i]; });
+    fetch(bits, Type{op.type[i].size() ? u64(Format::SIZE) << 32 : 0}, [&](int k) { return at[k][i]; });
     UNROLL for (int k = 0; k < BATCH; k++) packets[k] = {{u32(bits[k]), u32(bits[k] >> 32)}};
   }
 
@@ -135,9 +133,9 @@ struct Side {
 // test_packets compares the packets that lie offset bytes into a batch of steps. Each answer takes
 // Bits bits: 8 for a bool, or 1.
 template <class Format, int Bits, int Bytes>
-INLINE void test_packets(const Op& op, const TestArgs& a, const Steps<u32, BATCH>& steps, u32 offset, Words<Bytes> (&answers)[BATCH]) {
+INLINE void test_packets(const Op& op, const TestArgs& a, const Addresses& at, u32 offset, Words<Bytes> (&answers)[BATCH]) {
   constexpr int N = PACKET / Format::SIZE;
-  Side<Format> x(op, a, steps, X, offset), y(op, a, steps, Y, offset);
+  Side<Format> x(op, a, at, X, offset), y(op, a, at, Y, offset);
   x.finish(op, a, X);
   y.finish(op, a, Y);
   with_relation(a.relation, [&](auto holds) {

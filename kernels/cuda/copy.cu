@@ -17,23 +17,25 @@ INLINE u64 convert(u64 bits, DType from, DType to) {
 }
 
 INLINE void copy_elements(const Op& op, const NoArgs&) {
-  const auto steps = my_steps<u64>(op);
+  const Batch<u64> steps(op);
+  if (!steps.live) return;
   const DType from = op.type[X].dtype(), to = op.type[OUT].dtype();
   u64 bits[BATCH];
   fetch(bits, op.type[X], [&](int k) { return steps.at[k][X]; });
   UNROLL for (int k = 0; k < BATCH; k++) {
-    if (steps.live[k]) put(op.type[OUT], steps.at[k][OUT], from == to ? bits[k] : convert(bits[k], from, to));
+    put(op.type[OUT], steps.at[k][OUT], from == to ? bits[k] : convert(bits[k], from, to));
   }
 }
 
 // A step is a packet.
 template <bool Backward>
 INLINE void move_packets(const Op& op, const NoArgs&) {
-  const auto steps = my_steps<u32>(op);
+  const Batch<u32> steps(op);
+  if (!steps.live) return;
   Packet packets[BATCH];
   UNROLL for (int k = 0; k < BATCH; k++) packets[k] = load_words<PACKET>(steps.at[k][X]);
   UNROLL for (int k = 0; k < BATCH; k++) {
-    if (steps.live[k]) store_words(steps.at[k][OUT], Backward ? reversed(packets[k], op.type[X].size()) : packets[k]);
+    store_words(steps.at[k][OUT], Backward ? reversed(packets[k], op.type[X].size()) : packets[k]);
   }
 }
 

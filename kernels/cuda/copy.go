@@ -17,7 +17,7 @@ func (p *plan) copy(w *walk) {
 	} else {
 		p.castToFloat(w)
 	}
-	p.each("copy_any", w, batch*threads)
+	p.batches("copy_any", w, threads)
 }
 
 // move copies what it can of w in packets, and leaves the rest in w.
@@ -30,11 +30,11 @@ func (p *plan) move(w *walk) {
 		w.widen()
 	case w.packed(x, packet):
 		packets := w.grouped(n)
-		p.each("copy_packets", &packets, batch*threads)
+		p.batches("copy_packets", &packets, threads)
 	case w.inner().Stride[x] == -size && w.aligned(x, packet, size):
 		packets := w.grouped(n)
 		packets.Offset[x] -= packet - size
-		p.each("copy_backward", &packets, batch*threads)
+		p.batches("copy_backward", &packets, threads)
 	default:
 		w.widen()
 	}

@@ -4,13 +4,12 @@
 
 struct DescribeArgs {
   u64 address;
-  Axis axes[2];
+  u64 axes[2 * sizeof(Axis) / 8];
 };
 
 INLINE void describe(const Op&, const DescribeArgs& a) {
   if (threadIdx.x != 0) return;
-  store(a.address, a.axes[0]);
-  store(a.address + sizeof(Axis), a.axes[1]);
+  UNROLL for (u32 i = 0; i < sizeof a.axes / 8; i++) store(a.address + 8 * i, a.axes[i]);
 }
 
 KERNEL(describe_axes, 1, describe)

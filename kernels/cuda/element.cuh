@@ -38,6 +38,14 @@ INLINE void put(Type type, u64 address, u64 bits) {
 INLINE float from_float16(u32 bits) { return __half2float(__ushort_as_half(u16(bits))); }
 INLINE float from_bfloat16(u32 bits) { return __uint_as_float(bits << 16); }
 
+// as_real widens a float of a known size, to a float32 if that holds it.
+template <int Size>
+INLINE auto as_real(u64 bits, DType d) {
+  if constexpr (Size == 8) return __longlong_as_double(bits);
+  else if constexpr (Size == 4) return __uint_as_float(bits);
+  else return d == FLOAT16 ? from_float16(bits) : from_bfloat16(bits);
+}
+
 // as_integer widens a bool or an integer. A uint64 keeps its bits.
 INLINE i64 as_integer(u64 bits, DType d) {
   const u64 sign = is_signed(d) ? 1ull << (integer_bits(d) - 1) : 0;

@@ -13,4 +13,4 @@ constexpr u32 ALL_LANES = 0xffffffff;
 
 // Every kernel has the same parameters, all of 64 bits because gorgonia.org/cu passes no other
 // size: an Op, and then arguments of the kernel's own.
-constexpr int SLOTS = 48;
+constexpr int SLOTS = 52;

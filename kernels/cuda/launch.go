@@ -17,7 +17,7 @@ const (
 	warp     = 32
 	batch    = 4 // the steps that a thread of most kernels takes
 	packet   = 16
-	slots    = 48 // the parameters of every kernel
+	slots    = 52 // the parameters of every kernel
 	nearAxes = 3  // the axes that fit in them, besides the outermost
 	axisSize = 2 + shape.MaxOperands
 )
@@ -93,6 +93,26 @@ func (p *plan) each(kernel string, w *walk, perBlock int, args ...int) {
 	p.blocks(kernel, w, ceilDiv(w.Len(), perBlock), args...)
 }
 
+// batches launches a kernel whose blocks take perBlock batches each. One axis is cut into four
+// stretches, and a batch has a step of each. They overlap if its length is not a multiple of four.
+func (p *plan) batches(kernel string, w *walk, perBlock int, args ...int) {
+	const long = 64 // enough that the overlap costs little
+	axis := &w.Axes[0]
+	for a := 1; a < w.Rank && axis.Len%batch != 0 && axis.Len < long; a++ {
+		if next := &w.Axes[a]; next.Len > axis.Len {
+			axis = next
+		}
+	}
+	jump := axis.Len / batch
+	if jump >= long*warp {
+		jump -= jump % warp // so that every stretch starts on a cache line if the first does
+	}
+	w.jump = times(*axis, jump, 1).Stride
+	axis.Len -= (batch - 1) * jump
+	p.each(kernel, w, perBlock, args...)
+	axis.Len += (batch - 1) * jump
+}
+
 // blocks launches at least n blocks, numbered by block_index.
 func (p *plan) blocks(kernel string, w *walk, n int, args ...int) {
 	if n > 0 {
@@ -115,6 +135,7 @@ func (p *plan) grid(kernel string, w *walk, columns, rows int, args ...int) {
 		params = appendAxis(params, w, a)
 	}
 	params = appendOffsets(params, &w.Axes[0].Stride)
+	params = appendOffsets(params, &w.jump)
 	for _, arg := range args {
 		params = append(params, uint64(arg))
 	}
@@ -123,7 +144,7 @@ func (p *plan) grid(kernel string, w *walk, columns, rows int, args ...int) {
 
 // describe writes w's far axes to an address, two to a launch.
 func (p *plan) describe(w *walk, address uint64) {
-	const opSlots = 3*shape.MaxOperands + 3 + nearAxes*axisSize
+	const opSlots = 4*shape.MaxOperands + 3 + nearAxes*axisSize
 	for a := nearAxes; a < w.Rank-1; a += 2 {
 		params := p.params[p.stream][:opSlots]
 		clear(params)

@@ -6,7 +6,7 @@ INLINE double infinity() { return __longlong_as_double(0x7ff0000000000000); }
 INLINE double not_a_number() { return __longlong_as_double(0x7ff8000000000000); }
 
 // Moments mirror device.Moments, which documents them. The planes are in the order of the output.
-struct alignas(16) Moments {
+struct Moments {
   u64 n;
   double mean, low, m2, least, most, m3, m4;
 
@@ -23,6 +23,8 @@ struct alignas(16) Moments {
     m2 = infinity() + (mean - mean), m3 = m4 = not_a_number();
   }
 
+  // Only a Full merge keeps the range and the higher moments.
+  template <bool Full>
   INLINE void merge(const Moments& b) {
     if (b.n == 0) return;
     if (n == 0) {
@@ -31,15 +33,19 @@ struct alignas(16) Moments {
     }
     const double total = double(n + b.n), wa = double(n) / total, wb = double(b.n) / total;
     n += b.n;
-    const bool ordered = least == least && b.least == b.least;
-    least = ordered ? min(least, b.least) : not_a_number();
-    most = ordered ? max(most, b.most) : not_a_number();
+    if constexpr (Full) {
+      const bool ordered = least == least && b.least == b.least;
+      least = ordered ? min(least, b.least) : not_a_number();
+      most = ordered ? max(most, b.most) : not_a_number();
+    }
 
     const double d = (b.mean - mean) + (b.low - low);
     if (!isfinite(d)) return set_unbounded(mean * wa + b.mean * wb);
     const double between = d * d * total * wa * wb;
-    m4 += b.m4 + between * d * d * (wa * wa - wa * wb + wb * wb) + 6 * d * d * (wa * wa * b.m2 + wb * wb * m2) + 4 * d * (wa * b.m3 - wb * m3);
-    m3 += b.m3 + between * d * (wa - wb) + 3 * d * (wa * b.m2 - wb * m2);
+    if constexpr (Full) {
+      m4 += b.m4 + between * d * d * (wa * wa - wa * wb + wb * wb) + 6 * d * d * (wa * wa * b.m2 + wb * wb * m2) + 4 * d * (wa * b.m3 - wb * m3);
+      m3 += b.m3 + between * d * (wa - wb) + 3 * d * (wa * b.m2 - wb * m2);
+    }
     m2 += b.m2 + between;
     set_mean(mean, low + d * wb);
   }
@@ -59,8 +65,8 @@ struct Sums {
   Real least = infinity(), most = -infinity();
   u32 numbers = 0;
 
-  INLINE void start(Real first) {
-    if (!Full && isfinite(first)) shift = first;
+  INLINE void start(bool is_first, Real x) {
+    if (!Full && is_first && isfinite(x)) shift = x;
   }
 
   INLINE void add(Real x) {

@@ -21,11 +21,12 @@ INLINE u64 place(u64 bits, DType d, const HotArgs& a) {
 
 // The new axis is in the loop, and Z's "address" is the place along it.
 INLINE void hot_elements(const Op& op, const HotArgs& a) {
-  const auto steps = my_steps<u64>(op);
+  const Batch<u64> steps(op);
+  if (!steps.live) return;
   u64 bits[BATCH];
   fetch(bits, op.type[X], [&](int k) { return steps.at[k][X]; });
   UNROLL for (int k = 0; k < BATCH; k++) {
-    if (steps.live[k]) put(op.type[OUT], steps.at[k][OUT], place(bits[k], op.type[X].dtype(), a) == steps.at[k][Z] ? a.on : a.off);
+    put(op.type[OUT], steps.at[k][OUT], place(bits[k], op.type[X].dtype(), a) == steps.at[k][Z] ? a.on : a.off);
   }
 }
 
@@ -68,7 +69,7 @@ constexpr u32 PLANES = 32;  // that one block writes
 template <int Size>
 INLINE void hot_planes(const Op& op, const HotArgs& a) {
   constexpr int N = PACKET / Size;
-  const auto step = my_steps<u32, 1>(op);
+  const auto step = my_step<u32>(op);
   if (!step.live[0]) return;
   const u64 first = u64(blockIdx.y) * PLANES;
   u64 bits[N];
@@ -84,7 +85,7 @@ INLINE void hot_planes(const Op& op, const HotArgs& a) {
 }
 
 KERNEL(onehot_any, 4, hot_elements)
-KERNEL(onehot_rows, 6, hot_rows)
+KERNEL(onehot_rows, 4, hot_rows)
 KERNEL(onehot_planes_8, 4, hot_planes<1>)
 KERNEL(onehot_planes_16, 4, hot_planes<2>)
 KERNEL(onehot_planes_32, 4, hot_planes<4>)

@@ -27,7 +27,7 @@ func (p *plan) oneHot(w *walk, op *device.Op) {
 	}
 	w.addCore(shape.Axis{Len: classes, Stride: shape.Offsets{out: w.core[out], z: 1}})
 	w.sortInner()
-	p.each("onehot_any", w, batch*threads, args...)
+	p.batches("onehot_any", w, threads, args...)
 }
 
 // isDense reports whether w's steps are rows of Out with no gap between them.

@@ -38,11 +38,11 @@ struct Op {
   u64 far;   // the address of the axes after the near ones
   Axis near[NEAR_AXES];
   u64 outermost[OPERANDS];  // its strides
+  u64 jump[OPERANDS];       // see Batch
 };
 
-#define EIGHT_SLOTS(T, p) T p##0, T p##1, T p##2, T p##3, T p##4, T p##5, T p##6, T p##7
-#define ALL_SLOTS(T) \
-  EIGHT_SLOTS(T, a), EIGHT_SLOTS(T, b), EIGHT_SLOTS(T, c), EIGHT_SLOTS(T, d), EIGHT_SLOTS(T, e), EIGHT_SLOTS(T, f)
+#define SOME_SLOTS(T, p) T p##0, T p##1, T p##2, T p##3, T p##4, T p##5, T p##6, T p##7, T p##8, T p##9, T p##a, T p##b, T p##c
+#define ALL_SLOTS(T) SOME_SLOTS(T, a), SOME_SLOTS(T, b), SOME_SLOTS(T, c), SOME_SLOTS(T, d)
 
 struct NoArgs {};
 
@@ -64,15 +64,12 @@ INLINE void enter(void (*body)(const Op&, const Args&), const u64 (&slots)[SLOTS
     enter(__VA_ARGS__, {ALL_SLOTS()});                                                \
   }
 
+// load is for memory that the kernel does not write.
 template <class T>
 INLINE T load(u64 address) { return __ldg(reinterpret_cast<const T*>(address)); }
 
 template <class T>
-INLINE void store(u64 address, T value) {
-  T* pointer = reinterpret_cast<T*>(address);
-  __builtin_assume(__isGlobal(pointer));
-  *pointer = value;
-}
+INLINE void store(u64 address, T value) { *static_cast<T*>(__cvta_global_to_generic(address)) = value; }
 
 INLINE u32 multiply_high(u32 n, u64 fraction) { return __umulhi(n, u32(fraction >> 32)); }
 INLINE u64 multiply_high(u64 n, u64 fraction) { return __umul64hi(n, fraction); }
@@ -135,9 +132,25 @@ INLINE Index block_index() {
   return sizeof(Index) == 4 ? blockIdx.x : Index(blockIdx.y) * gridDim.x + blockIdx.x;
 }
 
-// my_steps deals a block's run of steps to its threads in turn, N to each, so that a warp's
-// accesses are side by side. Groups of Lanes threads share their steps.
-template <class Index, int N = BATCH, u32 Lanes = 1>
-INLINE Steps<Index, N> my_steps(const Op& op) {
-  return {op, [](int k) { return (block_index<Index>() * N + k) * (THREADS / Lanes) + threadIdx.x / Lanes; }};
+// my_step gives each group of Lanes threads a step, so that a warp's accesses are side by side.
+template <class Index, u32 Lanes = 1>
+INLINE Steps<Index, 1> my_step(const Op& op) {
+  return step_at(op, block_index<Index>() * (THREADS / Lanes) + threadIdx.x / Lanes);
 }
+
+// A Batch is a thread's step and those a fixed jump after it, which cost only additions to find.
+// The host has cut the loop down to match. Batches may overlap a little, and then write the same
+// value twice.
+template <class Index, u32 Lanes = 1>
+struct Batch {
+  u64 at[BATCH][OPERANDS];
+  bool live;
+
+  INLINE Batch(const Op& op) {
+    const auto first = my_step<Index, Lanes>(op);
+    live = first.live[0];
+    UNROLL for (int k = 0; k < BATCH; k++) {
+      UNROLL for (int i = 0; i < OPERANDS; i++) at[k][i] = k ? at[k - 1][i] + op.jump[i] : first.at[0][i];
+    }
+  }
+};

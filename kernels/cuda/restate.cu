@@ -7,7 +7,7 @@ struct RestateArgs {
 };
 
 INLINE void restate(const Op& op, const RestateArgs& a) {
-  const auto step = my_steps<u64, 1>(op);
+  const auto step = my_step<u64>(op);
   const DType to = op.type[OUT].dtype();
   const double exact = as_double(fetch(op.type[X], step.at[0][X]), op.type[X].dtype());
   u64 bits = to_float(exact, to);

@@ -11,7 +11,7 @@ template <class Index>
 struct Sources {
   u64 at[BATCH];
 
-  INLINE Sources(const Op& op, const SequenceArgs& a, const Steps<Index, BATCH>& steps) {
+  INLINE Sources(const Op& op, const SequenceArgs& a, const Batch<Index>& steps) {
     u64 lengths[BATCH];
     fetch(lengths, op.type[Y], [&](int k) { return steps.at[k][Y]; });
     UNROLL for (int k = 0; k < BATCH; k++) {
@@ -22,24 +22,22 @@ struct Sources {
 };
 
 INLINE void reverse_elements(const Op& op, const SequenceArgs& a) {
-  const auto steps = my_steps<u64>(op);
+  const Batch<u64> steps(op);
+  if (!steps.live) return;
   const Sources<u64> sources(op, a, steps);
   u64 bits[BATCH];
   fetch(bits, op.type[X], [&](int k) { return sources.at[k]; });
-  UNROLL for (int k = 0; k < BATCH; k++) {
-    if (steps.live[k]) put(op.type[OUT], steps.at[k][OUT], bits[k]);
-  }
+  UNROLL for (int k = 0; k < BATCH; k++) put(op.type[OUT], steps.at[k][OUT], bits[k]);
 }
 
 // A step is a packet from within one place of the sequence.
 INLINE void reverse_across(const Op& op, const SequenceArgs& a) {
-  const auto steps = my_steps<u32>(op);
+  const Batch<u32> steps(op);
+  if (!steps.live) return;
   const Sources<u32> sources(op, a, steps);
   Packet packets[BATCH];
   UNROLL for (int k = 0; k < BATCH; k++) packets[k] = load_words<PACKET>(sources.at[k]);
-  UNROLL for (int k = 0; k < BATCH; k++) {
-    if (steps.live[k]) store_words(steps.at[k][OUT], packets[k]);
-  }
+  UNROLL for (int k = 0; k < BATCH; k++) store_words(steps.at[k][OUT], packets[k]);
 }
 
 // window returns the 16 bytes that start skip bytes into low, and go on into high.
@@ -56,7 +54,8 @@ INLINE Packet window(const Packet& low, const Packet& high, u32 skip) {
 // A step is a packet along a contiguous sequence of under 2^31 bytes. Its source is not aligned, so
 // it is cut from two packets; the second is a neighbour's first, and comes from the cache.
 INLINE void reverse_along(const Op& op, const SequenceArgs&) {
-  const auto steps = my_steps<u32>(op);
+  const Batch<u32> steps(op);
+  if (!steps.live) return;
   const int size = op.type[X].size();
   u64 lengths[BATCH];
   fetch(lengths, op.type[Y], [&](int k) { return steps.at[k][Y]; });
@@ -75,7 +74,7 @@ INLINE void reverse_along(const Op& op, const SequenceArgs&) {
       const u32 kept = u32(~0ull << 8 * (min(max(left[k], 4 * i), 4 * i + 4) - 4 * i));
       p.word[i] = (p.word[i] & ~kept) | (low[k].word[i] & kept);
     }
-    if (steps.live[k]) store_words(steps.at[k][OUT], p);
+    store_words(steps.at[k][OUT], p);
   }
 }
 

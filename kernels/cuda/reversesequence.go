@@ -13,10 +13,10 @@ func (p *plan) reverseSequence(w *walk, steps int) {
 	case !w.packed(out, packet) || !w.aligned(x, packet, 0) || !w.groupable(n) || steps > maxTunedSteps/size:
 	case along && stride == size && steps%n == 0: // a source may lie in any packet, so all must be whole
 		packets := w.grouped(n)
-		p.each("reversesequence_along", &packets, batch*threads)
+		p.batches("reversesequence_along", &packets, threads)
 	case !along && w.contiguous(x) && stride%packet == 0 && w.inner().Stride[y] == 0:
 		packets := w.grouped(n)
-		p.each("reversesequence_across", &packets, batch*threads, stride)
+		p.batches("reversesequence_across", &packets, threads, stride)
 	}
-	p.each("reversesequence_any", w, batch*threads, stride)
+	p.batches("reversesequence_any", w, threads, stride)
 }

@@ -21,13 +21,14 @@ INLINE Fit make_fit(const Op& op, u64 mean_bits, u64 std_bits) {
 }
 
 INLINE void standardize_elements(const Op& op, const NoArgs&) {
-  constexpr int N = 2;
-  const auto steps = my_steps<u64, N>(op);
-  u64 bits[OPERANDS][N];
+  const Batch<u64> steps(op);
+  if (!steps.live) return;
+  u64 bits[OPERANDS][BATCH];
   UNROLL for (int i = X; i <= Z; i++) fetch(bits[i], op.type[i], [&](int k) { return steps.at[k][i]; });
-  UNROLL for (int k = 0; k < N; k++) {
-    const double result = make_fit(op, bits[Y][k], bits[Z][k])(as_double(bits[X][k], op.type[X].dtype()));
-    if (steps.live[k]) put(op.type[OUT], steps.at[k][OUT], to_float(result, op.type[OUT].dtype()));
+  Fit fit = make_fit(op, bits[Y][0], bits[Z][0]);
+  UNROLL for (int k = 0; k < BATCH; k++) {
+    if (k > 0 && (op.jump[Y] || op.jump[Z])) fit = make_fit(op, bits[Y][k], bits[Z][k]);
+    put(op.type[OUT], steps.at[k][OUT], to_float(fit(as_double(bits[X][k], op.type[X].dtype())), op.type[OUT].dtype()));
   }
 }
 
@@ -46,9 +47,7 @@ struct RepeatArgs {
 template <int Size, int Bytes>
 INLINE double widen(const Words<Bytes>& w, int k, DType d) {
   const auto bits = w.template get<Size>(k);
-  if constexpr (Size == 8) return __longlong_as_double(bits);
-  else if constexpr (Size == 4) return __uint_as_float(bits);
-  else if constexpr (Size == 2) return d == FLOAT16 ? from_float16(bits) : from_bfloat16(bits);
+  if constexpr (Size > 1) return as_real<Size>(bits, d);
   else return __longlong_as_double(0x4330000000000000 | bits) - 0x1p52;  // adding is faster than converting
 }
 
@@ -66,7 +65,8 @@ INLINE void store_quad(u64 address, const double (&quad)[QUAD], DType d) {
   else store_quad<8>(address, quad, FLOAT64);
 }
 
-// for_each_repeat calls f with Bytes of X, and with Out's address, for the block's repeats.
+// for_each_repeat calls f with Bytes of X, and with Out's address, for the block's repeats. It may
+// do the last again, since a branch would let the compiler put the loads off.
 template <int Bytes, class F>
 INLINE void for_each_repeat(const RepeatArgs& a, const u64 (&at)[OPERANDS], F f) {
   constexpr int N = Bytes > 16 ? 2 : BATCH;
@@ -75,9 +75,7 @@ INLINE void for_each_repeat(const RepeatArgs& a, const u64 (&at)[OPERANDS], F f)
   ROLLED for (u32 j = 0; j < n; j += N) {
     Words<Bytes> in[N];
     UNROLL for (int k = 0; k < N; k++) in[k] = load_words<Bytes>(x + min(j + k, n - 1) * a.repeat[X]);
-    UNROLL for (int k = 0; k < N; k++) {
-      if (j + k < n) f(in[k], out + (j + k) * a.repeat[OUT]);
-    }
+    UNROLL for (int k = 0; k < N; k++) f(in[k], out + min(j + k, n - 1) * a.repeat[OUT]);
   }
 }
 
@@ -107,7 +105,7 @@ INLINE void standardize_quads(const Op& op, const RepeatArgs& a) {
 template <int Size>
 INLINE void standardize_pixels(const Op& op, const RepeatArgs& a) {
   constexpr int CHANNELS = 3;
-  const auto step = my_steps<u32, 1>(op);
+  const auto step = my_step<u32>(op);
   if (!step.live[0]) return;
   Fit fits[CHANNELS];
   make_fits(fits, op, [&](int c, int i) { return step.at[0][i] + c * a.channel[i]; });
@@ -126,4 +124,4 @@ KERNEL(standardize_quads_16, 4, standardize_quads<2>)
 KERNEL(standardize_quads_32, 4, standardize_quads<4>)
 KERNEL(standardize_quads_64, 4, standardize_quads<8>)
 KERNEL(standardize_pixels_8, 4, standardize_pixels<1>)
-KERNEL(standardize_pixels_32, 4, standardize_pixels<4>)
+KERNEL(standardize_pixels_32, 3, standardize_pixels<4>)

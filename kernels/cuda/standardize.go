@@ -15,7 +15,7 @@ var (
 
 func (p *plan) standardize(w *walk) {
 	p.standardizeQuads(w)
-	p.each("standardize_any", w, 2*threads)
+	p.batches("standardize_any", w, threads)
 }
 
 // standardizeQuads takes what it can of w in quads, and leaves the rest in w.

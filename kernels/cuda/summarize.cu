@@ -13,7 +13,7 @@ struct Deal {
   u64 teams;  // in a block; each has one part of one TAD
   u64 lanes;  // in a team
   u64 woven;  // neighbouring threads are in neighbouring teams, not in the same one
-  u64 partials;  // the address of Moments[TAD][part], if there are several parts
+  u64 partials;  // the address of the moments by TAD and part, if there are several parts
   u64 planes, plane_stride;
 };
 
@@ -32,43 +32,64 @@ struct Seat {
   }
 };
 
-__shared__ Moments pooled[THREADS];
+// One thread's moments lie down a column, so that a warp's accesses spread over the banks.
+__shared__ u64 pooled_counts[THREADS];
+__shared__ double pooled[7][THREADS];
 
-// merge_lanes merges a team's entries in pooled into that of its first lane. Teammates are gap
-// threads apart. Every thread of the block calls it.
-__device__ __noinline__ inline void merge_lanes(bool live, u32 lane, u32 lanes, u32 gap) {
-  ROLLED for (u32 n = lanes; n > 1; n = (n + 1) / 2) {
+template <bool Full>
+INLINE void pool(const Moments& m) {
+  const u32 t = threadIdx.x;
+  pooled_counts[t] = m.n, pooled[0][t] = m.mean, pooled[1][t] = m.low, pooled[2][t] = m.m2;
+  if constexpr (Full) pooled[3][t] = m.least, pooled[4][t] = m.most, pooled[5][t] = m.m3, pooled[6][t] = m.m4;
+}
+
+template <bool Full>
+INLINE Moments pooled_by(u32 t) {
+  Moments m{pooled_counts[t], pooled[0][t], pooled[1][t], pooled[2][t]};
+  if constexpr (Full) m.least = pooled[3][t], m.most = pooled[4][t], m.m3 = pooled[5][t], m.m4 = pooled[6][t];
+  return m;
+}
+
+// merge_team returns the team's moments to its first lane. Every thread of the block calls it. In
+// each round the upper half of the lanes left hands over to the lower; a lane does so just once.
+template <bool Full>
+INLINE Moments merge_team(const Deal& d, const Seat& seat, Moments m) {
+  const u32 gap = d.woven ? d.teams : 1;
+  ROLLED for (u32 n = d.lanes; n > 1; n = (n + 1) / 2) {
+    if (seat.lane >= (n + 1) / 2 && seat.lane < n) pool<Full>(m);
     __syncthreads();
-    if (live && lane < n / 2) {
-      Moments m = pooled[threadIdx.x];
-      m.merge(pooled[threadIdx.x + (n + 1) / 2 * gap]);
-      pooled[threadIdx.x] = m;
-    }
+    if (seat.live && seat.lane < n / 2) m.merge<Full>(pooled_by<Full>(threadIdx.x + (n + 1) / 2 * gap));
   }
   __syncthreads();
+  return m;
 }
 
-// merge_team returns the team's moments to its first lane.
-INLINE Moments merge_team(const Deal& d, const Seat& seat, const Moments& mine) {
-  pooled[threadIdx.x] = mine;
-  merge_lanes(seat.live, seat.lane, d.lanes, d.woven ? d.teams : 1);
-  return pooled[threadIdx.x];
-}
+// A Place is where moments lie in memory.
+struct Place {
+  u64 count, planes, stride;
+};
 
-INLINE void store_moments(const Deal& d, u64 count, u64 moments, const Moments& m) {
+INLINE void store_moments(const Deal& d, const Place& p, const Moments& m) {
   const double planes[] = {m.mean, m.low, m.m2, m.least, m.most, m.m3, m.m4};
-  store(count, m.n);
+  store(p.count, m.n);
   UNROLL for (u32 i = 0; i < 7; i++) {
-    if (i < d.planes) store(moments + i * d.plane_stride, planes[i]);
+    if (i < d.planes) store(p.planes + i * p.stride, planes[i]);
   }
 }
 
-INLINE Moments load_moments(const Deal& d, u64 count, u64 moments) {
-  const auto plane = [&](u32 i) { return i < d.planes ? load<double>(moments + i * d.plane_stride) : 0; };
-  return {load<u64>(count), plane(0), plane(1), plane(2), plane(3), plane(4), plane(5), plane(6)};
+INLINE Moments load_moments(const Deal& d, const Place& p) {
+  const auto plane = [&](u32 i) { return i < d.planes ? load<double>(p.planes + i * p.stride) : 0; };
+  return {load<u64>(p.count), plane(0), plane(1), plane(2), plane(3), plane(4), plane(5), plane(6)};
 }
 
-INLINE u64 partial(const Deal& d, u64 tad, u64 part) { return d.partials + (tad * d.parts + part) * sizeof(Moments); }
+INLINE Place in_output(const Deal& d, const u64 (&at)[OPERANDS], u64 offset = 0) {
+  return {at[COUNT] + offset, at[MOMENTS] + offset, d.plane_stride};
+}
+
+INLINE Place in_partials(const Deal& d, u64 tad, u64 part) {
+  const u64 address = d.partials + (tad * d.parts + part) * (1 + d.planes) * 8;
+  return {address, address + 8, 8};
+}
 
 // A TAD is made of runs, and a run of items: elements or packets. A step of the loop is a run.
 struct ReduceArgs {
@@ -82,82 +103,75 @@ struct ReduceArgs {
 
 // An Element is an item of any dtype.
 struct Element {
-  using Real = double;
+  using Bits = u64;
   static constexpr int VALUES = 1;
-  u64 bits[BATCH];
 
-  template <class F>
-  INLINE Element(Type type, F address) { fetch(bits, type, address); }
-  INLINE Real get(int k, int, DType d) const { return as_double(bits[k], d); }
+  template <int N, class F>
+  static INLINE void read(Bits (&items)[N], Type type, F address) { fetch(items, type, address); }
+  static INLINE double get(Bits item, int, DType d) { return as_double(item, d); }
 };
-
-template <int Size>
-struct RealOf { using Type = float; };
-template <>
-struct RealOf<8> { using Type = double; };
 
 // Floats are an item of several neighbours.
 template <int Size, int Values = PACKET / Size>
 struct Floats {
-  using Real = typename RealOf<Size>::Type;
+  using Bits = Words<Size * Values>;
   static constexpr int VALUES = Values;
-  Words<Size * Values> words[BATCH];
 
-  template <class F>
-  INLINE Floats(Type, F address) {
-    UNROLL for (int k = 0; k < BATCH; k++) words[k] = load_words<Size * Values>(address(k));
+  template <int N, class F>
+  static INLINE void read(Bits (&items)[N], Type, F address) {
+    UNROLL for (int k = 0; k < N; k++) items[k] = load_words<Size * Values>(address(k));
   }
-  INLINE Real get(int k, int i, DType d) const {
-    const auto bits = words[k].template get<Size>(i);
-    if constexpr (Size == 8) return __longlong_as_double(bits);
-    else if constexpr (Size == 4) return __uint_as_float(bits);
-    else return d == FLOAT16 ? from_float16(bits) : from_bfloat16(bits);
-  }
+  static INLINE auto get(const Bits& item, int i, DType d) { return as_real<Size>(item.template get<Size>(i), d); }
 };
+
+// add_items adds N items that lie gap bytes apart. A branch between the loads and their uses would
+// let the compiler put each load off, and leave just one in flight.
+template <class Item, int N, class S, int Tads>
+INLINE void add_items(S (&sums)[Tads], u32& seen, Type type, u64 address, u64 gap) {
+  typename Item::Bits items[N];
+  Item::read(items, type, [&](int k) { return address + k * gap; });
+  UNROLL for (int i = 0; i < Tads; i++) sums[i].start(seen == 0, Item::get(items[0], i, type.dtype()));
+  UNROLL for (int k = 0; k < N; k++) {
+    UNROLL for (int i = 0; i < Item::VALUES; i++) sums[i % Tads].add(Item::get(items[k], i, type.dtype()));
+  }
+  seen += N * Item::VALUES / Tads;
+}
 
 // reduce makes moments of each part. An item's values belong to one TAD, or with Columns to one each.
 template <class Item, bool Columns, bool Full>
 INLINE void reduce(const Op& op, const ReduceArgs& a) {
   constexpr int TADS = Columns ? Item::VALUES : 1;
+  constexpr int N = Columns ? 2 * BATCH : BATCH;  // their sums leave room for fewer threads
   constexpr u32 STINT = 128;  // the most items that a thread adds between two chances to recentre
   const Seat seat(a.deal, a.deal.parts);
   const u32 lanes = a.deal.lanes;
-  const DType dtype = op.type[X].dtype();
-  Sums<typename Item::Real, Full> sums[TADS];
-  u64 seen = 0;
-  u32 since = 0;
+  Sums<decltype(Item::get({}, 0, BOOL)), Full> sums[TADS];
+  u32 seen = 0;  // values of each TAD; the chip has too many threads for one to see 2^32
 
   const u64 begin = seat.part * a.share;
   u64 left = seat.live ? min(a.share, a.runs * a.len - begin) : 0, run = seat.tad * a.runs + begin / a.len, skip = begin % a.len;
   while (left) {
     const u32 n = min(min(left, a.len - skip), u64(STINT * lanes));
-    const u64 x = step_at(op, run).at[0][X] + skip * a.stride;
-    ROLLED for (u32 j = seat.lane; j < n; j += BATCH * lanes) {
-      const Item items(op.type[X], [&](int k) { return x + min(j + k * lanes, n - 1) * a.stride; });
-      if (seen + since == 0) {
-        UNROLL for (int i = 0; i < TADS; i++) sums[i].start(items.get(0, i, dtype));
-      }
-      UNROLL for (int k = 0; k < BATCH; k++) {
-        if (j + k * lanes >= n) break;
-        UNROLL for (int i = 0; i < Item::VALUES; i++) sums[i % TADS].add(items.get(k, i, dtype));
-        since += Item::VALUES / TADS;
-      }
-    }
+    const u32 before = seen;
+    const u64 gap = lanes * a.stride;
+    u64 x = step_at(op, run).at[0][X] + (skip + seat.lane) * a.stride;
+    u32 j = seat.lane;
+    ROLLED for (; j + (N - 1) * lanes < n; j += N * lanes, x += N * gap) add_items<Item, N>(sums, seen, op.type[X], x, gap);
+    ROLLED for (; j < n; j += lanes, x += gap) add_items<Item, 1>(sums, seen, op.type[X], x, gap);
     left -= n, skip += n;
     if (skip == a.len) run++, skip = 0;
-    if (left && since >= STINT) {
-      seen += since, since = 0;
+    if (left && seen / STINT != before / STINT) {
       UNROLL for (int i = 0; i < TADS; i++) sums[i].recentre(seen);
     }
   }
 
-  const auto out = step_at(op, seat.tad * a.runs);
   ROLLED for (int i = 0; i < TADS; i++) {
-    const Moments m = merge_team(a.deal, seat, sums[0].moments(seen + since, a.skip_nan));
+    const Moments m = merge_team<Full>(a.deal, seat, sums[0].moments(seen, a.skip_nan));
     UNROLL for (int k = 1; k < TADS; k++) sums[k - 1] = sums[k];  // registers take no index
     if (!seat.live || seat.lane != 0) continue;
-    if (a.deal.parts > 1) store(partial(a.deal, seat.tad * TADS + i, seat.part), m);
-    else store_moments(a.deal, out.at[0][COUNT] + i * a.column_stride, out.at[0][MOMENTS] + i * a.column_stride, m);
+    const Place place = a.deal.parts > 1 ? in_partials(a.deal, seat.tad * TADS + i, seat.part)
+                                         : in_output(a.deal, step_at(op, seat.tad * a.runs).at[0], i * a.column_stride);
+    store_moments(a.deal, place, m);
   }
 }
 
@@ -195,21 +209,23 @@ INLINE void reduce_bytes(const Op& op, const ByteArgs& a) {
     if (offset + distance >= a.bytes) break;
     const u32 x = load<u8>(op.start[X] + offset + distance) ^ bias;
     UNROLL for (u32 c = 0; c < Channels; c++) {
-      if (distance % Channels == c) count[c]++, s1[c] += x, s2[c] += x * x;
+      const u32 here = distance % Channels == c;
+      count[c] += here, s1[c] += here * x, s2[c] += here * x * x;
     }
   }
 
   const Seat seat(a.deal, a.deal.parts);
   ROLLED for (u32 channel = 0; channel < Channels; channel++) {
     u64 n = 0, sum = 0, squares = 0;
-    UNROLL for (u32 c = 0; c < Channels; c++) {
-      if ((threadIdx.x * PACKET + c) % Channels == channel) n = count[c], sum = s1[c], squares = s2[c];
+    UNROLL for (u32 c = 0; c < Channels; c++) {  // registers take no index
+      const u64 mask = 0 - u64((threadIdx.x * PACKET + c) % Channels == channel);
+      n |= count[c] & mask, sum |= s1[c] & mask, squares |= s2[c] & mask;
     }
     const u64 centre = (sum + n / 2) / max(n, 1ull);
     Sums<float, false> sums;
     sums.shift = double(centre) - bias, sums.s1 = i64(sum - n * centre), sums.s2 = squares - 2 * centre * sum + n * centre * centre;
-    const Moments m = merge_team(a.deal, seat, sums.moments(n, false));
-    if (seat.lane == 0) store(partial(a.deal, channel, seat.part), m);
+    const Moments m = merge_team<false>(a.deal, seat, sums.moments(n, false));
+    if (seat.lane == 0) store_moments(a.deal, in_partials(a.deal, channel, seat.part), m);
   }
 }
 
@@ -246,33 +262,33 @@ INLINE void finish(const Op& op, const FinishArgs& a) {
   Moments m{};
   if (d.parts > 1) {
     ROLLED for (u64 part = seat.lane; seat.live && part < d.parts; part += d.lanes) {
-      m.merge(*reinterpret_cast<const Moments*>(partial(d, seat.tad, part)));
+      m.merge<true>(load_moments(d, in_partials(d, seat.tad, part)));
     }
-    m = merge_team(d, seat, m);
+    m = merge_team<true>(d, seat, m);
   }
   if (!seat.live || seat.lane != 0) return;
   const auto step = step_at(op, seat.tad);
-  if (d.parts > 1) store_moments(d, step.at[0][COUNT], step.at[0][MOMENTS], m);
-  else m = load_moments(d, step.at[0][COUNT], step.at[0][MOMENTS]);
+  if (d.parts > 1) store_moments(d, in_output(d, step.at[0]), m);
+  else m = load_moments(d, in_output(d, step.at[0]));
   u64 out = step.at[0][OUT];
   ROLLED for (u32 rest = a.stats; rest; rest &= rest - 1, out += a.stat_stride) {
     put(op.type[OUT], out, to_float(statistic(m, rest & -rest, a), op.type[OUT].dtype()));
   }
 }
 
-// The host counts on these numbers of blocks to fill the chip in whole waves.
-#define LEAN_AND_FULL(name, ...)                  \
-  KERNEL(name, 4, reduce<__VA_ARGS__, false>)     \
-  KERNEL(name##_full, 2, reduce<__VA_ARGS__, true>)
+// The host counts on these numbers of blocks to fill the chip in one wave.
+#define LEAN_AND_FULL(name, blocks, ...)           \
+  KERNEL(name, blocks, reduce<__VA_ARGS__, false>) \
+  KERNEL(name##_full, blocks - 1, reduce<__VA_ARGS__, true>)
 
-LEAN_AND_FULL(summarize_any, Element, false)
-LEAN_AND_FULL(summarize_rows_16, Floats<2>, false)
-LEAN_AND_FULL(summarize_rows_32, Floats<4>, false)
-LEAN_AND_FULL(summarize_rows_64, Floats<8>, false)
-LEAN_AND_FULL(summarize_columns_16, Floats<2, 4>, true)
-LEAN_AND_FULL(summarize_columns_32, Floats<4>, true)
-LEAN_AND_FULL(summarize_columns_64, Floats<8>, true)
-KERNEL(summarize_bytes_1, 4, reduce_bytes<1>)
-KERNEL(summarize_bytes_3, 4, reduce_bytes<3>)
-KERNEL(summarize_bytes_4, 4, reduce_bytes<4>)
-KERNEL(summarize_finish, 4, finish)
+LEAN_AND_FULL(summarize_any, 3, Element, false)
+LEAN_AND_FULL(summarize_rows_16, 3, Floats<2>, false)
+LEAN_AND_FULL(summarize_rows_32, 3, Floats<4>, false)
+LEAN_AND_FULL(summarize_rows_64, 3, Floats<8>, false)
+LEAN_AND_FULL(summarize_columns_16, 2, Floats<2, 4>, true)
+LEAN_AND_FULL(summarize_columns_32, 2, Floats<4>, true)
+LEAN_AND_FULL(summarize_columns_64, 2, Floats<8>, true)
+KERNEL(summarize_bytes_1, 3, reduce_bytes<1>)
+KERNEL(summarize_bytes_3, 3, reduce_bytes<3>)
+KERNEL(summarize_bytes_4, 3, reduce_bytes<4>)
+KERNEL(summarize_finish, 3, finish)

@@ -7,9 +7,8 @@ import (
 
 // These mirror summarize.cu.
 const (
-	momentsSize    = 64
-	residentBlocks = 4 // of a lean kernel on a multiprocessor; a full one has half
-	byteTile       = 6 * threads * packet
+	byteBlocks = 3 // that a multiprocessor holds at once
+	byteTile   = 6 * threads * packet
 )
 
 const (
@@ -20,14 +19,20 @@ const (
 )
 
 // A reducer is a kernel for the mean and the variance, and one for all statistics and skip-nan.
-type reducer struct{ lean, full bySize }
+type reducer struct {
+	blocks     int // of the lean kernel that a multiprocessor holds at once; one fewer of the full
+	lean, full bySize
+}
 
 var (
+	anyReducer = reducer{3, bySize{"summarize_any"}, bySize{"summarize_any_full"}}
 	rowReducer = reducer{
+		3,
 		bySize{"", "summarize_rows_16", "summarize_rows_32", "summarize_rows_64"},
 		bySize{"", "summarize_rows_16_full", "summarize_rows_32_full", "summarize_rows_64_full"},
 	}
 	columnReducer = reducer{
+		2,
 		bySize{"", "summarize_columns_16", "summarize_columns_32", "summarize_columns_64"},
 		bySize{"", "summarize_columns_16_full", "summarize_columns_32_full", "summarize_columns_64_full"},
 	}
@@ -86,7 +91,7 @@ func (s *summary) reduceBytes() int {
 		return 0
 	}
 	bytes := tads * run.Len
-	parts := max(min(ceilDiv(bytes, byteTile), residentBlocks*s.multiprocessors), 2)
+	parts := max(min(ceilDiv(bytes, byteTile), byteBlocks*s.multiprocessors), 2)
 	s.launch(byteReducers[tads], w, deal{tads: 1, parts: parts, teams: 1, lanes: threads}, parts, bytes)
 	return parts
 }
@@ -108,25 +113,25 @@ func (s *summary) reduce() int {
 		w.Append(shape.Axis{Len: 1})
 	}
 
-	kernels := reducer{bySize{"summarize_any"}, bySize{"summarize_any_full"}}
+	kernels := &anyReducer
 	d := deal{tads: s.kept.Len(), woven: column.Len > 1 && column.Stride[x] != 0 && (column.Stride[x] < run.Stride[x] || run.Len == 1)}
 	perRow, perColumn := packet/size, min(packet/size, 4)
 	switch isFloat := w.dtype[x].IsFloat(); {
 	case isFloat && run.Stride[x] == size && run.Len%perRow == 0 && startsAligned(&w, -1, packet):
-		kernels, run = rowReducer, times(run, perRow, run.Len/perRow)
+		kernels, run = &rowReducer, times(run, perRow, run.Len/perRow)
 	case isFloat && column.Stride[x] == size && column.Len%perColumn == 0 && column.Stride[y] == column.Stride[z] &&
 		run.Stride[x]%(perColumn*size) == 0 && startsAligned(&w, s.kept.Rank-1, perColumn*size):
 		w.Axes[s.kept.Rank-1] = times(column, perColumn, column.Len/perColumn)
-		kernels, d.tads, d.woven = columnReducer, d.tads/perColumn, true
+		kernels, d.tads, d.woven = &columnReducer, d.tads/perColumn, true
 	default:
 		size = 1
 	}
-	kernel := kernels.lean.of(size)
+	kernel, blocks := kernels.lean.of(size), kernels.blocks
 	if s.planes > int(device.SpreadPlanes) || s.params.SkipNaN {
-		kernel = kernels.full.of(size)
+		kernel, blocks = kernels.full.of(size), blocks-1
 	}
 
-	share := s.share(&d, run.Len, reduced.Len()*run.Len)
+	share := s.share(&d, blocks*s.multiprocessors*threads, run.Len, reduced.Len()*run.Len)
 	s.launch(kernel, &w, d, d.tads*d.parts, reduced.Len(), run.Len, run.Stride[x], share, bit(s.params.SkipNaN), column.Stride[y])
 	return d.parts
 }
@@ -156,9 +161,9 @@ func startsAligned(w *walk, except, n int) bool {
 }
 
 // share fills in the teams, lanes and parts for TADs of the given items, in runs of the given
-// length, and returns the items in a part. Few TADs are cut up until they fill the chip just once.
-func (s *summary) share(d *deal, run, items int) int {
-	chip := residentBlocks * s.multiprocessors * threads
+// length, and returns the items in a part. Few TADs are cut up until they fill the chip's
+// threads just once.
+func (s *summary) share(d *deal, chip, run, items int) int {
 	lanes := min(ceilPow2(ceilDiv(chip, d.tads)), floorPow2(items/itemsPerThread))
 	if d.woven {
 		d.lanes = max(min(lanes, run/batch, threads/min(d.tads, columnTeams)), 1)
@@ -168,9 +173,10 @@ func (s *summary) share(d *deal, run, items int) int {
 		d.lanes = min(lanes, floorPow2(run/2), threads)
 	}
 	d.teams = threads / d.lanes
-	parts := min(chip/threads*d.teams/d.tads, items/(d.lanes*itemsPerThread), tableSize/momentsSize/s.kept.Len())
-	// Whole rounds of the lanes keep every part's accesses aligned.
-	share := ceilDiv(ceilDiv(items, max(parts, 1)), d.lanes) * d.lanes
+	parts := min(chip/threads*d.teams/d.tads, items/(d.lanes*itemsPerThread), tableSize/(8+8*s.planes)/s.kept.Len())
+	// Whole batches for every lane keep a part's accesses aligned, and its loads in flight together.
+	round := 2 * batch * d.lanes
+	share := ceilDiv(ceilDiv(items, max(parts, 1)), round) * round
 	d.parts = ceilDiv(items, share)
 	return share
 }

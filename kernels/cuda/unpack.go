@@ -11,7 +11,7 @@ func (p *plan) unpack(w *walk, op *device.Op) {
 	if w.packed(out, packet) && w.core[x] == 1 && w.aligned(x, packet/8, 0) && w.groupable(packet) {
 		packets := w.grouped(packet)
 		packets.inner().Stride[x] = packet / 8
-		p.each("unpack_packets", &packets, batch*threads, little)
+		p.batches("unpack_packets", &packets, threads, little)
 	}
-	p.each("unpack_any", w, batch*threads, little, w.core[x])
+	p.batches("unpack_any", w, threads, little, w.core[x])
 }

@@ -20,6 +20,7 @@ type walk struct {
 	dtype [shape.MaxOperands]shape.DType
 	size  shape.Offsets // of an element in memory; 0 for an immediate operand
 	core  shape.Offsets // the strides of the core axes
+	jump  shape.Offsets // between the steps of a batch
 }
 
 func (w *walk) bind(op *device.Op) {

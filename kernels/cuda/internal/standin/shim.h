@@ -11,9 +11,7 @@
 #define __shared__ static __attribute__((section("standin_shared")))
 #define __device__
 #define __forceinline__ inline
-#define __noinline__
 #define __launch_bounds__(...)
-#define __builtin_assume(condition)
 
 struct uint3 { unsigned x, y, z; };
 struct __attribute__((aligned(8), may_alias)) uint2 { unsigned x, y; };
@@ -62,6 +60,8 @@ T __ldg(const T* address) {
   static_cast<void>(*reinterpret_cast<const volatile char*>(address));
   return value;
 }
+
+inline void* __cvta_global_to_generic(uint64_t address) { return reinterpret_cast<void*>(address); }
 
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t{a} * b >> 32; }
 inline uint64_t __umul64hi(uint64_t a, uint64_t b) { return static_cast<unsigned __int128>(a) * b >> 64; }

@@ -1,0 +1,49 @@
+# Reads the kernels' machine code, and fails if a tuned kernel's accesses are narrower than meant,
+# or if the compiler has parted loads that are meant to be in flight together.
+
+# want sets, for the kernels that match, the width in bits of the loads and how many must come with
+# no branch or store between them, and whether there must be a 16-byte store.
+function want(pattern, bits, together, stores) {
+	if (kernel ~ pattern && !(kernel in width)) {
+		width[kernel] = bits
+		wanted[kernel] = together
+		storing[kernel] = stores
+	}
+}
+
+/Function :/ {
+	kernel = $3
+	run = 0
+	want("_any|^describe_|_ballots$|_finish$", 0, 0, 0)
+	want("^onehot_|^compare_table_", 0, 0, 1)
+	want("^unpack_packets", 16, 4, 1)
+	want("^copy_pixels_", 128, 3, 1)
+	want("^copy_|^reversesequence_|^compare_8$", 128, 4, 1)
+	# Four narrow elements come in, and four float32s go out.
+	want("^standardize_.*_8$", 32, 4, 1)
+	want("^standardize_quads_16", 64, 4, 1)
+	want("^standardize_", 128, 4, 1)
+	want("^summarize_columns_16", 64, 4, 0)
+	want("", 128, 4, 0)
+	load = width[kernel] == 32 ? "LDG.E.CONSTANT" : "LDG.E." (width[kernel] == 16 ? "U16" : width[kernel]) ".CONSTANT"
+	kernels++
+}
+
+index($0, load) && ++run > longest[kernel] { longest[kernel] = run }
+/ (BRA|STG|STS|EXIT)/ { run = 0 }
+/ STG\.E\.128/ { stored[kernel] = 1 }
+
+END {
+	for (kernel in width) {
+		if (longest[kernel] < wanted[kernel]) {
+			printf "%s has %d loads of %d bits in flight, want %d\n", kernel, longest[kernel], width[kernel], wanted[kernel]
+			failed = 1
+		}
+		if (storing[kernel] && !stored[kernel]) {
+			print kernel " has no 16-byte store"
+			failed = 1
+		}
+	}
+	print "checked the accesses of " kernels + 0 " kernels"
+	exit failed || !kernels
+}

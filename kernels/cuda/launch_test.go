@@ -1,0 +1,186 @@
+package cuda
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/device"
+	"github.com/tadpole/tadpole/memory"
+)
+
+// A recorder is a queue that notes its launches, and passes them on to another if it has one.
+type recorder struct {
+	next    queue
+	kernels []string
+	blocks  []int
+}
+
+func (r *recorder) launch(stream memory.Stream, module, kernel string, grid, block [3]uint32, params []uint64) error {
+	if grid[0] == 0 || grid[0] > math.MaxInt32 || grid[1] == 0 || grid[1] > math.MaxUint16 {
+		return errors.New(kernel + " has a grid that no GPU takes")
+	}
+	r.kernels, r.blocks = append(r.kernels, kernel), append(r.blocks, int(grid[0])*int(grid[1]))
+	if r.next == nil {
+		return nil
+	}
+	return r.next.launch(stream, module, kernel, grid, block, params)
+}
+
+// A dryGPU plans launches for an H100 and runs none, so its tensors may have any size.
+type dryGPU struct {
+	driver
+	recorder
+	end uint64
+}
+
+const h100Multiprocessors = 132
+
+func (d *dryGPU) Info() device.Info                    { return device.Info{Name: "cuda:0", Available: true} }
+func (d *dryGPU) Discover() ([]device.Info, error)     { return []device.Info{d.Info()}, nil }
+func (d *dryGPU) Open(int) (device.Accelerator, error) { return d, nil }
+func (d *dryGPU) Supports(*device.Op) error            { return nil }
+func (d *dryGPU) Close() error                         { return nil }
+func (d *dryGPU) Free(memory.Block) error              { return nil }
+func (d *dryGPU) AllocPinned(size int) ([]byte, error) { return make([]byte, size), nil }
+func (d *dryGPU) FreePinned([]byte) error              { return nil }
+func (d *dryGPU) Sync(memory.Stream) error             { return nil }
+
+func (d *dryGPU) Upload(memory.Stream, memory.Block, int, []byte) error { return nil }
+
+func (d *dryGPU) Download(_ memory.Stream, dst []byte, _ memory.Block, _ int) error {
+	clear(dst)
+	return nil
+}
+
+func (d *dryGPU) Alloc(size int) (memory.Block, error) {
+	d.end += uint64(size)
+	return memory.Block{Handle: 1<<44 + d.end - uint64(size), Size: size}, nil
+}
+
+func (d *dryGPU) Run(op *device.Op) error {
+	l := launcher{queue: &d.recorder, multiprocessors: h100Multiprocessors}
+	return l.run(op)
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// A bench runs operations on tensors that it makes, and keeps the results.
+type bench struct {
+	*tadpole.Engine
+	make    func(dtype tadpole.DType, dims ...int) *tadpole.Tensor
+	results []*tadpole.Tensor
+}
+
+func (b *bench) keep(t *tadpole.Tensor, err error) { b.results = append(b.results, must(t, err)) }
+
+func (b *bench) bitpack(x *tadpole.Tensor, y tadpole.Operand) {
+	b.keep(b.Bitpack(nil, x, y, tadpole.BitpackOptions{}))
+}
+
+func (b *bench) less(x *tadpole.Tensor, y tadpole.Operand) {
+	b.keep(b.Compare(nil, x, tadpole.LT, y, tadpole.CompareOptions{}))
+}
+
+func (b *bench) summarize(x *tadpole.Tensor, stats tadpole.Stat, axes ...int) {
+	s := must(b.Summarize(nil, x, tadpole.SummaryOptions{Axes: axes, Stats: stats}))
+	for rest := stats | tadpole.Count; rest != 0; rest &= rest - 1 {
+		b.keep(s.Stat(rest&-rest), nil)
+	}
+}
+
+func (b *bench) reverseSequence(x, lengths *tadpole.Tensor) {
+	b.keep(b.ReverseSequence(nil, x, lengths, tadpole.SequenceOptions{}))
+}
+
+func (b *bench) oneHot(x *tadpole.Tensor, depth, axis int, dtype tadpole.DType) {
+	b.keep(b.OneHot(nil, x, depth, tadpole.OneHotOptions{Axis: tadpole.At(axis), DType: dtype}))
+}
+
+// standardize fits x's last axis with float64s, as a summary gives them.
+func (b *bench) standardize(x *tadpole.Tensor, dtype tadpole.DType, transpose ...int) {
+	n := x.Shape()[x.Rank()-1]
+	b.keep(b.Standardize(nil, x, b.make(f64, n), b.make(f64, n), tadpole.StandardizeOptions{DType: dtype, Transpose: transpose}))
+}
+
+const (
+	u8, i32, i64  = tadpole.Uint8, tadpole.Int32, tadpole.Int64
+	f16, f32, f64 = tadpole.Float16, tadpole.Float32, tadpole.Float64
+	spread        = tadpole.Mean | tadpole.Variance
+)
+
+// dryRun returns the launches that run makes on resident tensors.
+func dryRun(run func(*bench)) recorder {
+	gpu := &dryGPU{}
+	eng := must(tadpole.Open(tadpole.WithDriver(gpu), tadpole.WithDevice("cuda")))
+	defer eng.Close()
+	run(&bench{Engine: eng, make: func(dtype tadpole.DType, dims ...int) *tadpole.Tensor {
+		t := must(eng.Alloc("cuda", dtype, dims...))
+		gpu.recorder = recorder{} // filling it is not the operation
+		return t
+	}})
+	return gpu.recorder
+}
+
+func TestWorkloadsGetTunedKernels(t *testing.T) {
+	const rows, finish = 4 * 65536, "summarize_finish"
+	for _, w := range []struct {
+		name string
+		run  func(*bench)
+		want []string
+	}{
+		{"bitpack/f32", func(b *bench) { b.bitpack(b.make(f32, rows, 1024), nil) }, []string{"bitpack_float32"}},
+		{"bitpack/f16", func(b *bench) { b.bitpack(b.make(f16, 2*rows, 1024), nil) }, []string{"bitpack_float16"}},
+		{"bitpack/u8", func(b *bench) { b.bitpack(b.make(u8, 4*rows, 1024), tadpole.Int(127)) }, []string{"bitpack_8"}},
+		{"bitpack/f32-per-column", func(b *bench) { b.bitpack(b.make(f32, rows, 1024), b.make(f32, 1024)) }, []string{"bitpack_float32"}},
+		{"bitpack/f32-by-f64", func(b *bench) { b.bitpack(b.make(f32, rows, 768), b.make(f64, 768)) }, []string{"restate_any", "bitpack_float32"}},
+		{"stats/f32-all", func(b *bench) { b.summarize(b.make(f32, rows, 1024), spread) }, []string{"summarize_rows_32", finish}},
+		{"stats/f32-rows", func(b *bench) { b.summarize(b.make(f32, rows, 1024), spread, 1) }, []string{"summarize_rows_32", finish}},
+		{"stats/f32-columns", func(b *bench) { b.summarize(b.make(f32, rows, 1024), spread, 0) }, []string{"summarize_columns_32", finish}},
+		{"stats/f64-narrow", func(b *bench) { b.summarize(b.make(f64, 32*rows, 16), spread, 0) }, []string{"summarize_columns_64", finish}},
+		{"stats/f32-nchw", func(b *bench) { b.summarize(b.make(f32, 1024, 3, 256, 256), spread, 0, 2, 3) }, []string{"summarize_rows_32", finish}},
+		{"stats/u8-nhwc", func(b *bench) { b.summarize(b.make(u8, 4096, 256, 256, 3), spread, 0, 1, 2) }, []string{"summarize_bytes_3", finish}},
+		{"reverse/f32-last", func(b *bench) { b.keep(b.Reverse(nil, b.make(f32, rows, 1024), 1)) }, []string{"copy_backward"}},
+		{"reverse/f32-first", func(b *bench) { b.keep(b.Reverse(nil, b.make(f32, rows, 1024), 0)) }, []string{"copy_packets"}},
+		{"reverse/u8-nhwc-width", func(b *bench) { b.keep(b.Reverse(nil, b.make(u8, 4096, 256, 256, 3), 2)) }, []string{"copy_pixels_8"}},
+		{"reverse-sequence/f32", func(b *bench) { b.reverseSequence(b.make(f32, 2048, 512, 256), b.make(i64, 2048)) }, []string{"reversesequence_across"}},
+		{"reverse-sequence/i32", func(b *bench) { b.reverseSequence(b.make(i32, 2*rows, 512), b.make(i64, 2*rows)) }, []string{"reversesequence_along"}},
+		{"compare/f32-same", func(b *bench) { b.less(b.make(f32, rows/2, 1024), b.make(f32, rows/2, 1024)) }, []string{"compare_float32"}},
+		{"compare/f32-row", func(b *bench) { b.less(b.make(f32, rows, 1024), b.make(f32, 1024)) }, []string{"compare_float32"}},
+		{"compare/f32-by-f64", func(b *bench) { b.less(b.make(f32, rows, 768), b.make(f64, 768)) }, []string{"restate_any", "compare_float32"}},
+		{"compare/f32-channel", func(b *bench) { b.less(b.make(f32, 1024, 64, 64, 64), b.make(f32, 64, 1, 1)) }, []string{"compare_float32"}},
+		{"compare/i64-mask", func(b *bench) { b.less(b.make(i64, 512), b.make(i64, 8*rows, 1)) }, []string{"compare_table_integer"}},
+		{"onehot/depth-1000", func(b *bench) { b.oneHot(b.make(i64, rows), 1000, -1, f32) }, []string{"onehot_rows"}},
+		{"onehot/depth-10", func(b *bench) { b.oneHot(b.make(i64, 64*rows), 10, -1, f32) }, []string{"onehot_rows"}},
+		{"onehot/channel-21", func(b *bench) { b.oneHot(b.make(i64, 192, 256, 256), 21, 1, f32) }, []string{"onehot_planes_32"}},
+		{"standardize/f32-columns", func(b *bench) { b.standardize(b.make(f32, rows, 1024), f32) }, []string{"standardize_quads_32"}},
+		{"standardize/u8-nhwc-to-nchw", func(b *bench) { b.standardize(b.make(u8, 1024, 256, 256, 3), f32, 0, 3, 1, 2) }, []string{"standardize_pixels_8"}},
+		{"standardize/one-image", func(b *bench) { b.standardize(b.make(u8, 1, 4096, 4096, 3), f32, 0, 3, 1, 2) }, []string{"standardize_pixels_8"}},
+	} {
+		got := dryRun(w.run)
+		if !slices.Equal(got.kernels, w.want) {
+			t.Errorf("%s launches %v, want %v", w.name, got.kernels, w.want)
+		} else if blocks := slices.Max(got.blocks); blocks < 3*h100Multiprocessors/2 {
+			t.Errorf("%s launches %d blocks, too few to fill the chip", w.name, blocks)
+		}
+	}
+}
+
+func TestLoopsPast32BitsGetGeneralKernels(t *testing.T) {
+	for want, run := range map[string]func(*bench){
+		"copy_any":        func(b *bench) { b.keep(b.Reverse(nil, b.make(u8, 1<<35), 0)) },
+		"compare_any":     func(b *bench) { b.less(b.make(u8, 1<<35), tadpole.Int(1)) },
+		"bitpack_ballots": func(b *bench) { b.bitpack(b.make(u8, 1<<35), nil) },
+	} {
+		if got := dryRun(run).kernels; !slices.Equal(got, []string{want}) {
+			t.Errorf("launched %v, want %s", got, want)
+		}
+	}
+}

@@ -1,0 +1,198 @@
+package cuda
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/device"
+	"github.com/tadpole/tadpole/shape"
+)
+
+// A recordedDriver is the real driver, with a recorder between the launcher and the card.
+type recordedDriver struct {
+	driver
+	recorder
+}
+
+func (d *recordedDriver) Open(index int) (device.Accelerator, error) {
+	opened, err := d.driver.Open(index)
+	if card, ok := opened.(*gpu); ok {
+		d.next, card.launcher.queue = card.launcher.queue, &d.recorder
+	}
+	return opened, err
+}
+
+// A source makes the same tensors each time, where its engine runs. Their values tie often.
+type source struct {
+	host, eng *tadpole.Engine
+	random    *rand.Rand
+	special   []float64 // one value in a hundred is among these
+}
+
+func (s *source) fill(dtype tadpole.DType, value func() float64, dims ...int) *tadpole.Tensor {
+	t := must(tadpole.New(f64, dims...))
+	values := must(tadpole.Data[float64](t))
+	for i := range values {
+		values[i] = value()
+	}
+	return must(s.eng.To(must(s.host.Cast(nil, t, dtype)), s.eng.Device()))
+}
+
+func (s *source) make(dtype tadpole.DType, dims ...int) *tadpole.Tensor {
+	return s.fill(dtype, func() float64 {
+		if len(s.special) > 0 && s.random.IntN(100) == 0 {
+			return s.special[s.random.IntN(len(s.special))]
+		}
+		return float64(s.random.IntN(30)-8) * [...]float64{1, 1, 0.1, 11}[s.random.IntN(4)]
+	}, dims...)
+}
+
+// clipped returns a view without the last n of each row, so that rows start aligned and end ragged.
+func clipped(t *tadpole.Tensor, n int) *tadpole.Tensor {
+	return must(t.Slice(-1, 0, t.Shape()[t.Rank()-1]-n))
+}
+
+// layouts are the layouts of the tuned kernels, with ragged ends and more than a block of each.
+var layouts = map[string]func(*bench, *source, tadpole.DType){
+	"copy": func(b *bench, _ *source, d tadpole.DType) {
+		b.keep(b.Reverse(nil, b.make(d, 67, 272), 0))
+		b.keep(b.Reverse(nil, b.make(d, 67, 272), 1))
+		b.keep(b.Reverse(nil, b.make(d, 5, 19, 48, 3), 2))
+		b.keep(b.Reverse(nil, b.make(d, 2, 3, 2, 3, 2, 3, 2, 3), 0, 2, 4, 6))
+		for _, to := range []tadpole.DType{d, f16, tadpole.BFloat16, f32, f64} {
+			b.keep(b.Cast(nil, b.make(d, 5003), to))
+		}
+	},
+	"compare": func(b *bench, _ *source, d tadpole.DType) {
+		x, other := b.make(d, 37, 144), f64
+		if d == i64 || d == tadpole.Uint64 {
+			other = u8
+		}
+		pairs := [][2]*tadpole.Tensor{
+			{x, b.make(d, 37, 144)}, {x, b.make(d, 144)}, {x, b.make(d, 37, 1)}, {x, b.make(other, 144)},
+			{clipped(x, 7), b.make(other, 137)}, {b.make(d, 5003), b.make(d, 5003)}, {b.make(d, 9, 7), b.make(d, 7)},
+		}
+		for p := tadpole.GT; p <= tadpole.NE; p++ {
+			for i, pair := range pairs {
+				b.keep(b.Compare(nil, pair[0], p, pair[1], tadpole.CompareOptions{}))
+				b.keep(b.Bitpack(nil, pair[0], pair[1], tadpole.BitpackOptions{Predicate: p, BitOrder: tadpole.BitOrder((i + int(p)) % 2)}))
+			}
+			b.keep(b.Compare(nil, x, p, tadpole.Int(0), tadpole.CompareOptions{}))
+			b.keep(b.Compare(nil, b.make(d, 300, 1), p, b.make(d, 48), tadpole.CompareOptions{}))
+			b.keep(b.Compare(nil, b.make(d, 528), p, b.make(other, 33, 1), tadpole.CompareOptions{}))
+		}
+	},
+	"unpack": func(b *bench, _ *source, d tadpole.DType) {
+		b.keep(b.Unpack(nil, b.make(u8, 2501), 20003, tadpole.UnpackOptions{BitOrder: tadpole.BitOrder(d % 2)}))
+	},
+	"reverse-sequence": func(b *bench, s *source, d tadpole.DType) {
+		next := -1.0
+		everyLength := s.fill(i32, func() float64 { next++; return next }, 49)
+		b.reverseSequence(b.make(d, 49, 48), everyLength)
+		b.reverseSequence(b.make(d, 49, 48, 16), everyLength)
+		b.reverseSequence(b.make(d, 49, 51), everyLength)
+	},
+	"onehot": func(b *bench, _ *source, d tadpole.DType) {
+		b.oneHot(b.make(d, 2003), 11, -1, d)
+		b.oneHot(b.make(i64, 3), 9001, -1, d)
+		b.oneHot(b.make(d, 3, 400), 37, 1, d)
+		b.oneHot(b.make(d, 3, 7), 5, 1, d)
+	},
+	"standardize": func(b *bench, _ *source, d tadpole.DType) {
+		b.standardize(b.make(d, 7, 1040), f64)
+		b.standardize(b.make(d, 2011, 3), f64)
+		b.standardize(b.make(d, 5, 20, 20, 3), f64, 0, 3, 1, 2)
+		b.standardize(b.make(d, 1, 52, 50, 3), f64, 0, 3, 1, 2)
+	},
+	"summarize": func(b *bench, _ *source, d tadpole.DType) {
+		for _, stats := range []tadpole.Stat{spread, tadpole.AllStats} {
+			b.summarize(b.make(d, 35, 40), stats, 1)
+			b.summarize(b.make(d, 35, 40), stats, 0)
+			b.summarize(b.make(d, 5, 3, 2400), stats, 0, 2)
+			b.summarize(b.make(d, 4001, 12), stats, 0)
+			for _, channels := range []int{1, 3, 4} {
+				b.summarize(b.make(d, 60001/channels, channels), stats, 0)
+			}
+		}
+	},
+}
+
+// TestEveryKernel compares each kernel with the CPU. The parity suite's random layouts seldom reach
+// the tuned ones, and cannot tell when they do.
+func TestEveryKernel(t *testing.T) {
+	recorded := &recordedDriver{}
+	if _, err := recorded.Discover(); err != nil {
+		t.Skip(err)
+	}
+	card := must(tadpole.Open(tadpole.WithDriver(recorded), tadpole.WithDevice("cuda")))
+	defer card.Close()
+	host := must(tadpole.Open())
+	defer host.Close()
+
+	for name, run := range layouts {
+		rounds := name == "summarize" || name == "standardize"
+		for _, dtype := range shape.DTypes() {
+			for _, special := range [][]float64{nil, {math.NaN(), math.Inf(1), math.Inf(-1)}} {
+				if special != nil && !dtype.IsFloat() {
+					continue
+				}
+				var results [2][]*tadpole.Tensor
+				for i, eng := range []*tadpole.Engine{card, host} {
+					s := &source{host, eng, rand.New(rand.NewPCG(1, uint64(dtype))), special}
+					b := bench{Engine: eng, make: s.make}
+					run(&b, s, dtype)
+					results[i] = b.results
+				}
+				for i, want := range results[1] {
+					got := results[0][i]
+					if at := firstDifference(host, must(card.To(got, "cpu")), want, rounds); at >= 0 {
+						t.Errorf("%s of %v with %v: result %d, %v, differs from the CPU's at element %d", name, dtype, special, i, want.Shape(), at)
+					}
+				}
+			}
+		}
+	}
+
+	entry := regexp.MustCompile(`\.entry (\w+)\(`)
+	for _, module := range must(modules.ReadDir("ptx")) {
+		for _, match := range entry.FindAllSubmatch(must(modules.ReadFile("ptx/"+module.Name())), -1) {
+			if !slices.Contains(recorded.kernels, string(match[1])) {
+				t.Errorf("no layout launches %s", match[1])
+			}
+		}
+	}
+}
+
+// firstDifference returns where two results differ, or -1. Any NaN matches any other, and if the
+// operation rounds, the results need only be within the variance's tolerance.
+func firstDifference(host *tadpole.Engine, got, want *tadpole.Tensor, rounds bool) int {
+	dense := func(t *tadpole.Tensor) []byte {
+		dtype := t.DType()
+		if dtype.IsFloat() {
+			dtype = f64
+		}
+		return must(must(host.Cast(nil, t, dtype)).Bytes())
+	}
+	a, b := dense(got), dense(want)
+	size := len(b) / want.Len()
+	for i := 0; i < len(b); i += size {
+		if bytes.Equal(a[i:i+size], b[i:i+size]) {
+			continue
+		}
+		if !want.DType().IsFloat() {
+			return i / size
+		}
+		g, w := math.Float64frombits(binary.NativeEndian.Uint64(a[i:])), math.Float64frombits(binary.NativeEndian.Uint64(b[i:]))
+		near := rounds && !math.IsInf(w, 0) && math.Abs(g-w) <= 1e-9*(1+math.Abs(w))
+		if bothNaN := math.IsNaN(g) && math.IsNaN(w); !near && !bothNaN {
+			return i / size
+		}
+	}
+	return -1
+}
