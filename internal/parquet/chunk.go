@@ -126,6 +126,9 @@ func (c *chunk) readHeader(buffer []byte, offset int64) (p page, kind format.Pag
 	if min(p.values, p.repeats, p.defs) < 0 || p.repeats+p.defs > min(p.stored, p.plain) || int64(p.stored) > c.end-p.offset {
 		return p, 0, damaged("the page at byte %d claims %d values in %d bytes", offset, p.values, p.stored)
 	}
+	if p.plain/codecs[c.codec].ratio > p.stored {
+		return p, 0, damaged("the page at byte %d claims that %d bytes come from %d", offset, p.plain, p.stored)
+	}
 	if size := max(p.plain, p.values*c.column.storedSize()); size > maxPage {
 		return p, 0, fmt.Errorf("a page of %d bytes is past the limit of %s: write smaller row groups", size, memory.FormatSize(maxPage))
 	}

@@ -45,9 +45,6 @@ func (d *decoder) body(c *chunk, p *page) (apart, rest []byte, err error) {
 		return apart, rest, nil
 	}
 	codec, size := codecs[c.codec], p.plain-len(apart)
-	if size/codec.ratio > len(rest) {
-		return nil, nil, p.damaged(fmt.Errorf("%d bytes cannot come from %d", size, len(rest)))
-	}
 	if n, err := codec.decode(resize(&d.plain, size), rest); err != nil || n != size {
 		return nil, nil, p.damaged(fmt.Errorf("not %d bytes under %v", size, c.codec))
 	}

@@ -35,7 +35,7 @@ func (d *decoder) expand(c *chunk, p *page, data []byte, n int) (values []byte, 
 		ok = lookUp[uint8](d, values, []byte{0, 1}, hybrid{data, 1, n})
 	case p.encoding == format.Plain:
 		values, ok = data, len(data) >= n*size
-	case p.encoding == format.RLEDictionary || p.encoding == format.PlainDictionary:
+	case p.encoding == format.RLEDictionary || p.encoding == format.PlainDictionary: //nolint:staticcheck // older files have it
 		dictionary, err := c.loadDictionary()
 		if err != nil {
 			return nil, err
