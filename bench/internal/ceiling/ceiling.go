@@ -39,6 +39,7 @@ type piece struct{ src, dst []byte }
 type Mover struct {
 	threads  int
 	pieces   []piece
+	fill     *fill
 	strategy strategy
 }
 
@@ -49,16 +50,18 @@ type Tuner struct {
 }
 
 // traffic is a workload's bytes, rounded so that like workloads share one search.
-type traffic struct{ readLog, writeLog int }
+type traffic struct{ readLog, writeLog, zeroLines int }
 
-// Mover returns the fastest mover for these buffers. It overwrites those in writes.
+// Mover returns the fastest mover for these buffers. Those in writes hold the workload's result,
+// which it overwrites.
 func (t *Tuner) Mover(reads, writes [][]byte) *Mover {
 	reads, read := trim(reads)
 	writes, written := trim(writes)
-	m := &Mover{threads: t.Threads, pieces: cut(reads, writes, read, written, t.Threads)}
+	zeros := zeroLines(writes)
+	m := &Mover{threads: t.Threads, fill: newFill(zeros), pieces: cut(reads, writes, read, written, t.Threads)}
 	total := read + written
 	size := func(n int) int { return int(math.Round(math.Log2(float64(max(n, total/32, 1))))) }
-	kind := traffic{size(read), size(written)}
+	kind := traffic{size(read), size(written), zeros}
 	best, ok := t.best[kind]
 	if !ok {
 		if t.best == nil {
@@ -100,13 +103,13 @@ func (m *Mover) Time(calls int) time.Duration {
 		starts[thread] = time.Now()
 		if calls == 1 { // a thread that is held up leaves its pieces to the others
 			for i := int(claimed.Add(1)); i <= len(m.pieces); i = int(claimed.Add(1)) {
-				m.strategy.move(m.pieces[i-1])
+				m.strategy.move(m.pieces[i-1], m.fill)
 			}
 		} else { // each thread keeps to its own pieces, which stay in its cache
 			own := m.pieces[thread*len(m.pieces)/m.threads : (thread+1)*len(m.pieces)/m.threads]
 			for range calls {
 				for _, p := range own {
-					m.strategy.move(p)
+					m.strategy.move(p, m.fill)
 				}
 			}
 		}
@@ -162,7 +165,7 @@ func take(buffers *[][]byte, n int) []byte {
 }
 
 // movePortably uses the standard library's vector loops.
-func movePortably(p piece) {
+func movePortably(p piece, f *fill) {
 	n := 0
 	if unsafe.SliceData(p.dst) != unsafe.SliceData(p.src) { // a copy in place would move nothing
 		n = copy(p.dst, p.src)
@@ -173,5 +176,5 @@ func movePortably(p piece) {
 		sum += b[0] + b[line] + b[2*line] + b[3*line]
 	}
 	runtime.KeepAlive(sum)
-	clear(p.dst[n:])
+	f.write(p.dst[n:])
 }

@@ -14,7 +14,7 @@ func TestEveryStrategyWritesAllAndOnlyItsOutputs(t *testing.T) {
 				reads, read := trim([][]byte{make([]byte, sizes[0]), make([]byte, sizes[0])})
 				writes, written := trim([][]byte{first, second})
 				outputs := [...][]byte{writes[0], writes[1]}
-				m := Mover{threads: 3, pieces: cut(reads, writes, read, written, 3), strategy: s}
+				m := Mover{threads: 3, pieces: cut(reads, writes, read, written, 3), fill: newFill(4), strategy: s}
 				m.Time(calls)
 				inside := bytes.Count(outputs[0], []byte{0}) + bytes.Count(outputs[1], []byte{0})
 				if all := bytes.Count(memory, []byte{0}); inside != written || all != written || written < 2*(sizes[1]-unit-line) {
@@ -31,11 +31,14 @@ func TestEveryStrategyWritesAllAndOnlyItsOutputs(t *testing.T) {
 	}
 }
 
-func TestEveryStrategyWritesInPlace(t *testing.T) {
+func TestEveryStrategyWritesTheShareOfZerosInPlace(t *testing.T) {
 	for _, s := range strategies(true, true) {
-		buffers, size := trim([][]byte{bytes.Repeat([]byte{1}, 10000)})
-		if s.move(piece{buffers[0], buffers[0]}); bytes.Count(buffers[0], []byte{0}) != size {
-			t.Errorf("%+v left bytes as they were", s)
+		for zeros := range 5 {
+			buffers, size := trim([][]byte{bytes.Repeat([]byte{1}, 10000)})
+			s.move(piece{buffers[0], buffers[0]}, newFill(zeros))
+			if bytes.Contains(buffers[0], []byte{1}) || bytes.Count(buffers[0], []byte{0}) != size*zeros/4 || zeroLines(buffers) != zeros {
+				t.Errorf("%+v did not write %d lines of zeros in 4", s, zeros)
+			}
 		}
 	}
 }

@@ -43,23 +43,23 @@ func newWalk(b []byte, streams int) walk {
 	return walk{unsafe.SliceData(b), len(b) / unit, len(b) / 4, line}
 }
 
-func (s strategy) move(p piece) {
+func (s strategy) move(p piece, f *fill) {
 	src, dst := newWalk(p.src, s.readStreams), newWalk(p.dst, s.writeStreams)
 	switch {
 	case s.portable:
-		movePortably(p)
+		movePortably(p, f)
 	case cpu.X86.HasAVX512F:
-		moveAVX512(&src, &dst, s.prefetch, s.streaming)
+		moveAVX512(&src, &dst, f, s.prefetch, s.streaming)
 	default:
-		moveAVX2(&src, &dst, s.prefetch, s.streaming)
+		moveAVX2(&src, &dst, f, s.prefetch, s.streaming)
 	}
 }
 
-// These read src and write zeros to dst, spreading the writes evenly among the reads. There must be
+// These read src and write f to dst, spreading the writes evenly among the reads. There must be
 // a unit to move.
 
 //go:noescape
-func moveAVX2(src, dst *walk, prefetch int, streaming bool)
+func moveAVX2(src, dst *walk, f *fill, prefetch int, streaming bool)
 
 //go:noescape
-func moveAVX512(src, dst *walk, prefetch int, streaming bool)
+func moveAVX512(src, dst *walk, f *fill, prefetch int, streaming bool)
