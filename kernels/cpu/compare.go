@@ -17,11 +17,11 @@ type comparePlan struct {
 }
 
 func (j *job) compare() {
+	j.planComparison(shape.Bool)
 	if j.planMask() {
 		j.eachTile((*worker).maskTiles)
 		return
 	}
-	j.planComparison(shape.Bool)
 	j.eachTile((*worker).compareTiles)
 }
 
@@ -44,7 +44,7 @@ func (j *job) planComparison(gives shape.DType) {
 		return
 	}
 	if j.fitsInt16(as) {
-		as = shape.Int16
+		as, j.large = shape.Int16, false // there is little to read
 	}
 	predicate := j.op.Predicate
 	j.left, j.right, j.mode = device.X, device.Y, 0
@@ -90,28 +90,47 @@ func (w *worker) answer(t *tile, out *view, rows, n int, mode simd.Mode) {
 		return
 	}
 	left, right := w.load(w.left, t), w.load(w.right, t)
-	blocks, rest, mode := n/simd.Block, n%simd.Block, mode|w.mode
+	blocks, rest, s := n/simd.Block, n%simd.Block, &w.sweep
+	s.XStep, s.YStep, s.Mode = left.step, right.step, mode|w.mode
 	tailBytes := rest
 	if out.step = simd.Block; mode&simd.Bits != 0 {
 		out.step, tailBytes = simd.Block/8, ceilDiv(rest, 8)
 	}
-	if blocks > 0 {
-		w.weave(rows, blocks, w.visitBlocks(mode), func(row, first, count int) {
-			w.test(out.block(row, first), left.block(row, first), right.block(row, first), count, left.step, right.step, mode)
-		})
+	// compare takes count rows of some blocks, each rowGap rows and blockGap blocks on from the last.
+	compare := func(row, block, count, blocks, rowGap, blockGap int) {
+		if count > 0 && blocks > 0 {
+			s.Rows, s.Blocks = count, blocks
+			s.DstStride, s.XStride, s.YStride = out.gap(rowGap, blockGap), left.gap(rowGap, blockGap), right.gap(rowGap, blockGap)
+			w.test(out.block(row, block), left.block(row, block), right.block(row, block), s)
+		}
 	}
+	// This is a weave in which one call visits all the strands.
+	switch piece := visitBytes / 2 / (simd.Block * w.as.Size()); {
+	case !w.large:
+		compare(0, 0, rows, blocks, 1, 0)
+	case rows >= 4*strands:
+		quarter := rows / strands
+		for row := range quarter {
+			for block := 0; block < blocks; block += piece {
+				compare(row, block, strands, min(piece, blocks-block), quarter, 0)
+			}
+		}
+		compare(strands*quarter, 0, rows%strands, blocks, 1, 0)
+	default:
+		quarter := max(blocks/strands/piece-2, 0) * piece
+		for row := range rows {
+			for block := 0; block < quarter; block += piece {
+				compare(row, block, strands, piece, 0, quarter)
+			}
+			compare(row, strands*quarter, 1, blocks-strands*quarter, 0, 0)
+		}
+	}
+
+	s.Rows, s.Blocks, s.Mode = 1, 1, s.Mode&^simd.Stream
 	for i := 0; rest > 0 && i < rows; i++ {
-		w.test(w.tailTarget(), w.tail(w.left, left.row(i), blocks, rest), w.tail(w.right, right.row(i), blocks, rest), 1, 0, 0, mode&^simd.Stream)
+		w.test(w.tailTarget(), w.tail(w.left, left.row(i), blocks, rest), w.tail(w.right, right.row(i), blocks, rest), s)
 		copy(bytesAt(out.block(i, blocks), tailBytes), bytesAt(w.tailTarget(), tailBytes))
 	}
-}
-
-// visitBlocks returns how many blocks to compare at a visit. Streamed answers must make a long run too.
-func (j *job) visitBlocks(mode simd.Mode) int {
-	if mode&simd.Stream != 0 {
-		return visitBytes / 2 / simd.Block
-	}
-	return visitBytes / (simd.Block * j.as.Size())
 }
 
 // answerExactly is answer for a 64-bit integer against a float or the other sign. As float64 they
@@ -143,7 +162,8 @@ func (w *worker) answerExactly(t *tile, out *view, rows, n int, mode simd.Mode) 
 		}
 		bytes := n
 		if mode&simd.Bits != 0 { // packing in place is safe: the bits trail the bytes
-			w.loops.Compare[shape.Uint8][simd.Less](w.hop.start(), zeros, w.hop.start(), ceilDiv(n, simd.Block), 0, simd.Block, mode)
+			w.sweep = simd.Sweep{Rows: 1, Blocks: ceilDiv(n, simd.Block), YStep: simd.Block, Mode: mode}
+			w.loops.Compare[shape.Uint8][simd.Less](w.hop.start(), zeros, w.hop.start(), &w.sweep)
 			bytes = ceilDiv(n, 8)
 		}
 		copy(bytesAt(out.row(row), bytes), answers)

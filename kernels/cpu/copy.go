@@ -22,7 +22,7 @@ func (j *job) copy() {
 		j.reverseInPlace(lim)
 	case alias == device.Apart:
 		if lim.cross == noAxis {
-			lim.volume = directBytes / widest
+			lim.volume = j.directTile() / widest
 		}
 		j.tiles.cut(&j.loop, lim)
 		j.eachTile((*worker).moveTiles)

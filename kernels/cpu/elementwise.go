@@ -66,7 +66,7 @@ func (j *job) limitRows(lim *limits, widest int) {
 	}
 	small, mostRows := lim.volume, directBytes
 	if j.direct {
-		lim.volume = directBytes / j.as.Size()
+		lim.volume = j.directTile() / j.as.Size()
 	}
 	lim.run = lim.volume
 	for i := device.X; i < shape.MaxOperands && j.args[i].size > 0; i++ {

@@ -39,9 +39,6 @@ func (w *worker) hotLineTiles(from, to int) {
 		number.Number{DType: out.dtype, Bits: w.op.Hot.On}.Store(table.On[:], i)
 		number.Number{DType: out.dtype, Bits: w.op.Hot.Off}.Store(table.Off[:], i)
 	}
-	for i := range table.Wrap {
-		table.Wrap[i] = bit(w.op.Hot.WrapNegative) * uint8(w.op.Hot.Depth)
-	}
 	for i := range cellBytes {
 		for owner, c := 0, uint8(i/out.size); owner < simd.HotGroup; owner++ {
 			table.Owners[owner*cellBytes+i], table.Classes[owner*cellBytes+i] = uint8(owner), c
@@ -58,11 +55,22 @@ func (w *worker) hotLineTiles(from, to int) {
 			lens := box{1, 1, 1, min(piece, t.lens[runAxis]-first)}
 			offset := t.offset[device.X] + first*strides[runAxis]
 			indices := w.gather(device.X, offset, &lens, strides, shape.Int8)
+			if w.op.Hot.WrapNegative {
+				indices = w.wrapped(sliceAt[int8](indices, lens[runAxis]))
+			}
 			for plane := range w.planes {
 				w.hotLine(out.at(t.offset[device.Out]+first*w.beside+plane*w.planeStride), indices, lens[runAxis], cellBytes, w.op.Hot.First+plane)
 			}
 		}
 	}
+}
+
+func (w *worker) wrapped(indices []int8) unsafe.Pointer {
+	buffer, depth := w.buffers[class][1].start(), int8(w.op.Hot.Depth)
+	for i, wrapped := 0, sliceAt[int8](buffer, len(indices)); i < len(indices); i++ {
+		wrapped[i] = indices[i] + depth&(indices[i]>>7)
+	}
+	return buffer
 }
 
 // hotLine writes the cells of n indices, whose classes count from first.

@@ -120,6 +120,12 @@ func (j *job) parallel(tasks, traffic int, body func(w *worker, from, to int)) {
 	j.helpers.Wait()
 }
 
+// directTile returns the size of a tile that needs no scratch memory: smaller than directBytes if
+// the workers would otherwise have too few.
+func (j *job) directTile() int {
+	return min(max(j.traffic/(j.workers*sharesPerWorker), directBytes/8), directBytes)
+}
+
 // eachTile runs body over ranges of j.tiles.
 func (j *job) eachTile(body func(w *worker, from, to int)) {
 	j.parallel(j.tiles.grid.Len(), j.traffic, body)

@@ -1,8 +1,8 @@
 package cpu
 
 import (
+	"math"
 	"slices"
-	"sort"
 	"unsafe"
 
 	"github.com/tadpole/tadpole/device"
@@ -10,77 +10,74 @@ import (
 	"github.com/tadpole/tadpole/shape"
 )
 
-// A maskPlan compares one ascending row of integers with a number for each row of the output, as when
-// positions meet lengths. Each row of answers is then some of one kind and the rest of the other, so it
-// is copied from a window on one long such row.
+// A maskPlan compares one row of small integers with a number for each row of the output, as when
+// positions meet lengths. Only a few different rows of answers exist, so each is worked out once, and
+// the output is copied from those.
 type maskPlan struct {
-	bounds    int // the operand with a number for each row
-	positions []int64
-	inclusive int64 // 1 if a position at the bound is of the first kind
-	stairs    []uint8
+	positions, bounds int     // the operands
+	masks             []uint8 // a padded row of answers for each bound from lowest to highest
+	maskStride        int
+	lowest, highest   int // any bound past these gives the same answers
 }
 
-// planMask reports whether the op is such a mask, with enough rows to repay looking.
+const (
+	maxMaskBytes = 1 << 20
+	maskReuse    = 8 // the fewest rows of output for each row of answers
+)
+
+// planMask reports whether a planned comparison is such a mask, and if so works out the answers.
 func (j *job) planMask() bool {
-	const fewestRows = 64
-	l, inner, predicate := &j.loop, j.loop.Inner(), j.op.Predicate
-	positions := device.X
-	if j.bounds = device.Y; inner.Stride[device.X] == 0 {
-		positions, j.bounds, predicate = device.Y, device.X, predicate.Swapped()
+	l, inner := &j.loop, j.loop.Inner()
+	if j.positions, j.bounds = device.X, device.Y; inner.Stride[device.X] == 0 {
+		j.positions, j.bounds = device.Y, device.X
 	}
-	row, n := &j.args[positions], inner.Len
-	if predicate == device.EQ || predicate == device.NE || !shape.Int64.Holds(row.dtype) || !shape.Int64.Holds(j.args[j.bounds].dtype) ||
-		inner.Stride[j.bounds] != 0 || inner.Stride[device.Out] != 1 || n < simd.Block/2 || n > scratchBytes ||
-		l.Rank != 2 || l.Axes[0].Len < fewestRows || l.Axes[0].Stride[positions] != 0 {
+	if j.as != shape.Int16 || l.Rank != 2 || inner.Len > scratchBytes/8 || inner.Len < simd.Block/2 ||
+		inner.Stride[device.Out] != 1 || inner.Stride[j.bounds] != 0 || l.Axes[0].Stride[j.positions] != 0 {
 		return false
 	}
-	j.positions = slices.Grow(j.positions[:0], n)[:n]
-	j.scanned = positions
-	j.parallel(1, 0, (*worker).loadPositions)
-	if !slices.IsSorted(j.positions) {
+	j.masks = j.masks[:0]
+	j.parallel(1, 0, (*worker).makeMasks)
+	if len(j.masks) == 0 {
 		return false
 	}
-	j.inclusive = int64(bit(predicate == device.LE || predicate == device.GT))
-	j.stairs = slices.Grow(j.stairs[:0], 2*n)[:2*n]
-	for i, first := 0, bit(predicate == device.LT || predicate == device.LE); i < n; i++ {
-		j.stairs[i], j.stairs[n+i] = first, first^1
-	}
-	j.tiles.cut(l, limits{volume: n * min(max(directBytes/n, 1), tileBytes/8), rank: 2, adjacent: true, cross: noAxis})
+	j.tiles.cut(l, limits{volume: inner.Len * min(j.directTile()/inner.Len, tileBytes/8), rank: 2, adjacent: true, cross: noAxis})
 	return true
 }
 
-func (w *worker) loadPositions(_, _ int) {
-	const piece = scratchBytes / 8
-	i, stride := w.scanned, w.loop.Inner().Stride[w.scanned]
-	for first := 0; first < len(w.positions); first += piece {
-		lens := box{1, 1, 1, min(piece, len(w.positions)-first)}
-		values := w.gather(i, w.loop.Offset[i]+first*stride, &lens, &box{runAxis: stride}, shape.Int64)
-		copy(w.positions[first:], sliceAt[int64](values, lens[runAxis]))
+func (w *worker) makeMasks(_, _ int) {
+	inner, padded := w.loop.Inner(), w.buffers[device.Out][0].start()
+	lens, strides := box{1, 1, 1, inner.Len}, box{runAxis: inner.Stride[w.positions]}
+	positions := sliceAt[int16](padded, inner.Len)
+	copy(positions, sliceAt[int16](w.gather(w.positions, w.loop.Offset[w.positions], &lens, &strides, shape.Int16), inner.Len))
+	w.lowest, w.highest = max(int(slices.Min(positions))-1, math.MinInt16), min(int(slices.Max(positions))+1, math.MaxInt16)
+	count, blocks := w.highest-w.lowest+1, ceilDiv(inner.Len, simd.Block)
+	if w.maskStride = blocks * simd.Block; count*w.maskStride > maxMaskBytes || count*maskReuse > w.loop.Axes[0].Len {
+		return
+	}
+
+	w.masks = slices.Grow(w.masks, count*w.maskStride)[:count*w.maskStride]
+	var args [shape.MaxOperands]view
+	args[w.positions], args[w.bounds] = view{start: padded, step: 2 * simd.Block}, view{start: w.tailTarget()}
+	left, right, bound := &args[w.left], &args[w.right], sliceAt[int16](w.tailTarget(), simd.Block)
+	w.sweep = simd.Sweep{Rows: 1, Blocks: blocks, XStep: left.step, YStep: right.step, Mode: w.mode}
+	for row := range count {
+		for i := range bound {
+			bound[i] = int16(w.lowest + row)
+		}
+		w.test(unsafe.Pointer(&w.masks[row*w.maskStride]), left.start, right.start, &w.sweep)
 	}
 }
 
 func (w *worker) maskTiles(from, to int) {
-	out, n := &w.args[device.Out], len(w.positions)
+	out, strides := &w.args[device.Out], &w.tiles.strides
 	w.seek(from)
 	for range to - from {
 		t := w.next()
 		rows := box{1, 1, t.lens[rowAxis], 1}
-		bounds := sliceAt[int64](w.gather(w.bounds, t.offset[w.bounds], &rows, &w.tiles.strides[w.bounds], shape.Int64), rows[rowAxis])
-		for i, bound := range bounds {
-			window := unsafe.Pointer(&w.stairs[n-w.countBelow(bound)])
-			w.put(out.at(t.offset[device.Out]+i*w.tiles.strides[device.Out][rowAxis]), window, n)
+		for i, bound := range sliceAt[int16](w.gather(w.bounds, t.offset[w.bounds], &rows, &strides[w.bounds], shape.Int16), rows[rowAxis]) {
+			mask := &w.masks[(min(max(int(bound), w.lowest), w.highest)-w.lowest)*w.maskStride]
+			w.put(out.at(t.offset[device.Out]+i*strides[device.Out][rowAxis]), unsafe.Pointer(mask), t.lens[runAxis])
 		}
 	}
 	w.drain()
-}
-
-// countBelow returns how many positions are of the first kind. They are mostly consecutive, so the
-// bound itself is the first guess.
-func (m *maskPlan) countBelow(bound int64) int {
-	p, below := m.positions, func(position int64) bool { return position < bound || m.inclusive != 0 && position == bound }
-	guess := int(min(max(bound-p[0]+m.inclusive, 0), int64(len(p))))
-	if (guess == 0 || below(p[guess-1])) && (guess == len(p) || !below(p[guess])) {
-		return guess
-	}
-	return sort.Search(len(p), func(i int) bool { return !below(p[i]) })
 }

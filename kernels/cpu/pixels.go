@@ -21,7 +21,11 @@ func (j *job) planPixels() bool {
 		inner.Stride[device.X] < 1 || inner.Stride[device.X] > maxChannels || inner.Stride[mean] != 0 || inner.Stride[std] != 0 {
 		return false
 	}
-	lim := limits{volume: directBytes / 4, rank: 2, adjacent: true, cross: noAxis}
+	if j.anyOutside(mean, 1/simd.MaxPixelFit, simd.MaxPixelFit) || j.anyOutside(std, 1/simd.MaxPixelFit, simd.MaxPixelFit) {
+		j.planElementwise(j.as, j.as, false)
+		return false
+	}
+	lim := limits{volume: j.directTile() / 4, rank: 2, adjacent: true, cross: noAxis}
 	lim.run = min(inner.Len, lim.volume/maxChannels&^(simd.Block-1))
 	lim.volume = maxChannels * lim.run // a tile has all the channels of its pixels
 	j.tiles.cut(l, lim)
@@ -31,11 +35,7 @@ func (j *job) planPixels() bool {
 func (w *worker) pixelTiles(from, to int) {
 	x, strides := &w.args[device.X], &w.tiles.strides
 	stride, order := strides[device.X][runAxis], (*[vectorBytes]byte)(unsafe.Pointer(&w.tails[device.X]))
-	for i := range order {
-		if order[i] = 0x80; i%4 == 0 { // the top bit asks for a zero
-			order[i] = byte(i / 4 * stride)
-		}
-	}
+	*order = simd.PixelOrder(stride)
 	fit := func(i int, t *tile, row int) float32 {
 		arg := &w.args[i]
 		return float32(number.Load(arg.dtype, bytesAt(arg.at(t.offset[i]+row*strides[i][rowAxis]), arg.size), 0).Float64())

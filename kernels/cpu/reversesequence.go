@@ -21,7 +21,7 @@ type sequencePlan struct {
 func (j *job) reverseSequence() {
 	l, out, x := &j.loop, j.op.Args[device.Out].Core, j.op.Args[device.X].Core
 	j.cell = j.args[device.Out].size
-	if inner := l.Inner(); inner.Stride == (shape.Offsets{device.Out: 1, device.X: 1}) && inner.Len*j.cell <= directBytes {
+	if inner := l.Inner(); inner.Stride == (shape.Offsets{device.Out: 1, device.X: 1}) && inner.Len*j.cell <= j.directTile() {
 		j.cell *= l.Remove(l.Rank - 1).Len
 	}
 	if l.Rank == 0 {
@@ -31,7 +31,7 @@ func (j *job) reverseSequence() {
 	l.Append(shape.Axis{Len: x.Len, Stride: shape.Offsets{device.Out: out.Stride, step: 1}})
 	sequences, steps := &l.Axes[l.Rank-2], &l.Axes[l.Rank-1]
 
-	lim := limits{volume: max(directBytes/j.cell, 1), rank: 2, adjacent: true, cross: noAxis}
+	lim := limits{volume: max(j.directTile()/j.cell, 1), rank: 2, adjacent: true, cross: noAxis}
 	if j.cell < minStream {
 		lim.run = tileBytes / j.cell
 	}

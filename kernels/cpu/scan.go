@@ -14,7 +14,7 @@ type scanPlan struct {
 	found     atomic.Bool
 }
 
-// anyOutside reports whether input i holds a finite value, other than 0, whose magnitude is outside
+// anyOutside reports whether input i holds a value, other than 0 and NaN, whose magnitude is outside
 // [low, high]. It leaves j.tiles to be planned again.
 func (j *job) anyOutside(i int, low, high float64) bool {
 	var own shape.Loop
@@ -40,7 +40,7 @@ func (w *worker) scanTiles(from, to int) {
 	for range to - from {
 		t := w.next()
 		for _, bits := range sliceAt[uint64](w.gather(i, t.offset[i], &t.lens, &w.tiles.strides[i], shape.Float64), t.lens.volume()) {
-			if bits <<= 1; bits-low > high-low && bits != 0 && bits < infinity {
+			if bits <<= 1; bits-low > high-low && bits != 0 && bits <= infinity {
 				w.found.Store(true)
 				return
 			}

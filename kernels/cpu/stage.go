@@ -27,7 +27,9 @@ type view struct {
 
 func (v *view) row(i int) unsafe.Pointer { return unsafe.Add(v.start, i*v.rowStride) }
 
-func (v *view) block(row, i int) unsafe.Pointer { return unsafe.Add(v.start, row*v.rowStride+i*v.step) }
+func (v *view) block(row, i int) unsafe.Pointer { return unsafe.Add(v.start, v.gap(row, i)) }
+
+func (v *view) gap(rows, blocks int) int { return rows*v.rowStride + blocks*v.step }
 
 // gather returns a tile of input i as gapless elements of the given dtype. It copies only if it must.
 func (w *worker) gather(i, offset int, lens, strides *box, as shape.DType) unsafe.Pointer {

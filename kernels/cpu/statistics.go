@@ -1,69 +1,67 @@
 package cpu
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/tadpole/tadpole/device"
 	"github.com/tadpole/tadpole/shape"
 )
 
-// momentFields are where the planes of a summary lie within device.Moments.
-var momentFields = [device.AllPlanes]uintptr{
-	unsafe.Offsetof(device.Moments{}.Mean), unsafe.Offsetof(device.Moments{}.Low), unsafe.Offsetof(device.Moments{}.M2),
-	unsafe.Offsetof(device.Moments{}.Min), unsafe.Offsetof(device.Moments{}.Max),
-	unsafe.Offsetof(device.Moments{}.M3), unsafe.Offsetof(device.Moments{}.M4),
-}
-
-// storeSummaries writes a group's outputs one plane at a time, which keeps millions of short TADs
-// from costing more than their data.
-func (w *worker) storeSummaries(group *tile, moments []device.Moments) {
-	if len(moments) == 1 {
-		w.op.StoreSummary(&group.offset, &moments[0])
+// storeSummaries writes the tally's moments to a group's outputs, one plane at a time.
+func (w *worker) storeSummaries(group *tile) {
+	p, n, params := &w.tally.moments, group.lens.volume(), &w.op.Summary
+	if n == 1 {
+		m := p.get(0)
+		w.op.StoreSummary(&group.offset, &m)
 		return
 	}
-	field := func(offset uintptr) func([]float64) {
-		return func(plane []float64) {
-			for i := range plane {
-				*(*uint64)(unsafe.Pointer(&plane[i])) = *(*uint64)(unsafe.Add(unsafe.Pointer(&moments[i]), offset))
-			}
+	store := func(output, plane int, values unsafe.Pointer, dtype shape.DType) {
+		offset, strides := group.offset[output]+plane*w.op.Args[output].Core.Stride, &w.tiles.strides[output]
+		if arg := &w.args[output]; arg.dtype == dtype && group.lens.isGapless(strides) {
+			w.write(arg.at(offset), values, 8*n)
+		} else {
+			w.scatter(output, offset, &group.lens, strides, values, group.lens.gapless(), dtype)
 		}
 	}
-	w.storePlane(device.CountOut, 0, group, field(unsafe.Offsetof(device.Moments{}.N)))
-	for i, offset := range momentFields[:w.op.Args[device.MomentsOut].Core.Len] {
-		w.storePlane(device.MomentsOut, i, group, field(offset))
+	store(device.CountOut, 0, unsafe.Pointer(&p.n), shape.Int64)
+	planes := [device.AllPlanes]*float64{&p.mean[0], &p.low[0], &p.m2[0], &p.min[0], &p.max[0], &p.m3[0], &p.m4[0]}
+	for i, plane := range planes[:w.op.Args[device.MomentsOut].Core.Len] {
+		store(device.MomentsOut, i, unsafe.Pointer(plane), shape.Float64)
 	}
-	params := &w.op.Summary
+	values := w.buffers[device.Out][0].start()
 	for i, rest := 0, params.Stats; rest != 0; i, rest = i+1, rest&(rest-1) {
-		w.storePlane(device.Out, i, group, func(plane []float64) { fillStatistic(plane, rest&-rest, moments, params) })
+		p.statistic(sliceAt[float64](values, n), rest&-rest, params)
+		store(device.Out, i, values, shape.Float64)
 	}
 }
 
-// storePlane has fill compute one plane of an output, in place if it can.
-func (w *worker) storePlane(output, plane int, group *tile, fill func([]float64)) {
-	arg, strides, n := &w.args[output], &w.tiles.strides[output], group.lens.volume()
-	offset := group.offset[output] + plane*w.op.Args[output].Core.Stride
-	if arg.size == 8 && group.lens.isGapless(strides) {
-		fill(sliceAt[float64](arg.at(offset), n))
-		return
+// statistic is device.Moments.Statistic for a plane, with the plain cases spared the call.
+func (p *momentPlanes) statistic(values []float64, stat device.Stat, params *device.SummaryParams) {
+	counts, fewest := p.n[:len(values)], int64(1)
+	switch stat {
+	case device.Mean:
+		copy(values, p.mean[:])
+	case device.Min:
+		copy(values, p.min[:])
+	case device.Max:
+		copy(values, p.max[:])
+	case device.Variance, device.Std:
+		ddof := int64(params.DDOF)
+		for i, m2 := range p.m2[:len(values)] {
+			values[i] = m2 / float64(counts[i]-ddof)
+		}
+		for i := 0; stat == device.Std && i < len(values); i++ {
+			values[i] = math.Sqrt(values[i])
+		}
+		fewest = min(ddof, math.MaxInt64-1) + 1
+	default:
+		fewest = math.MaxInt64
 	}
-	values, dtype := w.buffers[output][0].start(), shape.Float64
-	if output == device.CountOut {
-		dtype = shape.Int64
-	}
-	fill(sliceAt[float64](values, n))
-	w.scatter(output, offset, &group.lens, strides, values, group.lens.gapless(), dtype)
-}
-
-func fillStatistic(plane []float64, stat device.Stat, moments []device.Moments, params *device.SummaryParams) {
-	ddof := int64(params.DDOF)
-	for i := range plane {
-		switch m := &moments[i]; { // the usual two are spared a call
-		case stat == device.Mean && m.N > 0:
-			plane[i] = m.Mean
-		case stat == device.Variance && m.N > ddof:
-			plane[i] = m.M2 / float64(m.N-ddof)
-		default:
-			plane[i] = m.Statistic(stat, params)
+	for i, n := range counts {
+		if n < fewest {
+			m := p.get(i)
+			values[i] = m.Statistic(stat, params)
 		}
 	}
 }

@@ -30,14 +30,15 @@ const (
 	// A part has enough steps to repay merging it, and the parts of all groups are enough for a large
 	// machine. Together with maxPartials this bounds the scratch memory and the merging.
 	minPartSteps = 1024
-	maxParts     = 1024
+	minPartBytes = 256 << 10
+	maxParts     = 256
 	maxPartials  = 1 << 17
 )
 
 func (j *job) summarize() {
 	r, x := &j.reduction, &j.args[device.X]
 	r.Plan(&j.loop, device.CountOut, device.X)
-	j.stream, j.variant = false, 0
+	j.variant = 0
 	if j.op.Summary.Stats.Planes() > device.SpreadPlanes {
 		j.variant |= simd.Full
 	}
@@ -54,13 +55,14 @@ func (j *job) summarize() {
 	}
 	if r.Reduced.Len() == 0 {
 		j.tiles.cut(&r.Kept, limits{volume: simd.MaxLanes, rank: 2, cross: noAxis})
-		j.eachTile((*worker).storeEmpty)
+		j.parts = 0
+		j.eachTile((*worker).storeMerged)
 		return
 	}
 	j.planGroups()
 
 	groups, tads := j.tiles.grid.Len(), j.tiles.full.volume()
-	j.parts = max(1, min(j.steps.grid.Len(), r.Reduced.Len()/minPartSteps, r.Reduced.Len()*tads*x.size/directBytes,
+	j.parts = max(1, min(j.steps.grid.Len(), r.Reduced.Len()/minPartSteps, r.Reduced.Len()*tads*x.size/minPartBytes,
 		maxParts/groups, maxPartials/(groups*tads)))
 	if j.parts > 1 {
 		j.partials = slices.Grow(j.partials[:0], groups*j.parts*tads)[:groups*j.parts*tads]
@@ -93,7 +95,7 @@ func (j *job) planGroups() {
 	groups, steps := limits{rank: 2, cross: noAxis}, limits{volume: firstBlock, rank: 2, cross: noAxis}
 	room := scratchBytes / max(size, x.size)
 	if j.inPlace {
-		groups.rank, steps.rank, room = 1, 1, directBytes/size
+		groups.rank, steps.rank, room = 1, 1, min(max(j.op.Bytes(device.X)/maxParts, minPartBytes/4)*4, directBytes)/size
 	}
 	if j.summed == shape.Uint8 {
 		steps.volume = simd.MaxByteCount
@@ -140,10 +142,12 @@ func (w *worker) summarizeParts(from, to int) {
 			at.Next(&w.steps.grid)
 		}
 		w.closeBlock()
-		if moments := w.tally.moments[:w.tally.tads]; w.parts > 1 {
-			copy(w.partials[task*w.tiles.full.volume():], moments)
-		} else {
-			w.storeSummaries(&group, moments)
+		if w.parts == 1 {
+			w.storeSummaries(&group)
+			continue
+		}
+		for i := range w.tally.tads {
+			w.partials[task*w.tiles.full.volume()+i] = w.tally.moments.get(i)
 		}
 	}
 }
@@ -198,19 +202,18 @@ func (w *worker) mergeParts(from, to int) {
 	}
 }
 
+// storeMerged also stores empty TADs, which have no parts.
 func (w *worker) storeMerged(from, to int) {
 	w.seek(from)
-	for i := from; i < to; i++ {
+	for g := from; g < to; g++ {
 		group := w.next()
-		w.storeSummaries(&group, w.partials[i*w.parts*w.tiles.full.volume():][:group.lens.volume()])
-	}
-}
-
-func (w *worker) storeEmpty(from, to int) {
-	clear(w.tally.moments[:])
-	w.seek(from)
-	for range to - from {
-		group := w.next()
-		w.storeSummaries(&group, w.tally.moments[:group.lens.volume()])
+		for i := range group.lens.volume() {
+			m := &device.Moments{}
+			if w.parts > 0 {
+				m = &w.partials[g*w.parts*w.tiles.full.volume()+i]
+			}
+			w.tally.moments.set(i, m)
+		}
+		w.storeSummaries(&group)
 	}
 }

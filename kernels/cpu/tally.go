@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/tadpole/tadpole/device"
@@ -23,11 +24,11 @@ const (
 
 // A tally is the moments so far of one group of TADs, and the sums of its open block.
 type tally struct {
-	sums     simd.Sums
-	byteSums simd.ByteSums
-	moments  [simd.MaxLanes]device.Moments
-	shifted  [simd.MaxLanes]bool // the TAD has a finite shift
-	_        [simd.Line]byte
+	sums           simd.Sums
+	byteSums       simd.ByteSums
+	moments, block momentPlanes
+	unshifted      [simd.MaxLanes]bool // while waiting, the TADs that have no shift
+	_              [simd.Line]byte
 
 	group   tile
 	tads    int
@@ -42,10 +43,7 @@ type tally struct {
 func (w *worker) startTally(group *tile, first int) {
 	t := &w.tally
 	t.group, t.tads, t.copies = *group, group.lens.volume(), 1
-	t.started, t.first, t.next, t.steps, t.limit = false, first, first, 0, firstBlock
-	if w.summed == shape.Uint8 {
-		t.limit = simd.MaxByteCount
-	}
+	t.started, t.first, t.next, t.steps = false, first, first, 0
 	if w.rowwise && w.summed != shape.Uint8 && w.steps.full.volume() > firstBlock {
 		t.copies = strands
 	}
@@ -54,7 +52,7 @@ func (w *worker) startTally(group *tile, first int) {
 	}
 	// Widen until the rows are whole vectors and a few lines long, if there are rows to spare.
 	size, spare := w.summed.Size(), w.steps.full.volume()/16
-	for lanes := t.tads; (lanes*size%simd.Line != 0 || lanes*size < 8*simd.Line) && 2*lanes <= simd.MaxLanes && 2*t.copies <= spare; lanes *= 2 {
+	for lanes := t.tads; (lanes*size%simd.Line != 0 || lanes*size < 4*simd.Line) && 2*lanes <= simd.MaxLanes && 2*t.copies <= spare; lanes *= 2 {
 		t.copies *= 2
 	}
 }
@@ -65,8 +63,9 @@ func (w *worker) addMatrix(m matrix) {
 		w.closeBlock()
 	}
 	if t.steps == 0 {
+		t.limit = w.blockLimit()
 		w.openBlock(&m)
-		if m.steps > t.limit && w.rowwise && (!t.started || t.moments[0].N < pilot) {
+		if m.steps > t.limit && w.rowwise && (!t.started || t.moments.n[0] < pilot) {
 			w.refineShift(&m)
 		}
 	} else if t.waiting {
@@ -87,6 +86,21 @@ func (w *worker) addMatrix(m matrix) {
 	if rest > 0 {
 		w.addSums(unsafe.Add(m.start, (m.steps-rest)*m.stepStride), 1, t.tads*rest, 0)
 	}
+}
+
+// blockLimit returns how many steps the next block may take.
+func (w *worker) blockLimit() int {
+	t := &w.tally
+	deepest := laneDepth * t.copies
+	switch {
+	case w.summed == shape.Uint8: // with half to spare, since the first lanes also take each matrix's odd rows
+		return max(simd.MaxByteCount, simd.MaxByteCount*min(t.copies, 64)/2)
+	case !t.started:
+		return firstBlock
+	case w.rowwise:
+		deepest = rowDepth
+	}
+	return int(max(firstBlock, min(blockGrowth*slices.Min(t.moments.n[:t.tads]), int64(deepest))))
 }
 
 // refineShift moves the shift of one long TAD to the mean of its first values, which makes it good
@@ -128,22 +142,33 @@ func (w *worker) openBlock(m *matrix) {
 		clear(s.S3[:lanes])
 		clear(s.S4[:lanes])
 		clear(s.N[:lanes])
-		for i := range lanes {
-			s.Min[i], s.Max[i] = math.Inf(1), math.Inf(-1)
-		}
+		fill(s.Min[:lanes], math.Inf(1))
+		fill(s.Max[:lanes], math.Inf(-1))
 	}
 
+	shifts := s.Shift[:t.tads]
+	switch {
+	case t.started:
+		copy(shifts, t.moments.mean[:]) // NaN where there is none yet
+	case w.rowwise:
+		for i := range shifts {
+			shifts[i] = m.at(w.summed, i, 0)
+		}
+	default:
+		w.convert(unsafe.Pointer(&shifts[0]), shape.Float64, m.start, w.summed, t.tads)
+	}
 	t.waiting = false
-	for i := range t.tads {
-		shift := m.at(w.summed, i, 0)
-		if t.started && t.moments[i].N > 0 {
-			shift = t.moments[i].Mean
+	for i, shift := range shifts {
+		if isFinite(shift) {
+			continue
 		}
-		if t.shifted[i] = isFinite(shift); !t.shifted[i] {
-			// Unless NaNs are skipped, the mean is no longer finite whatever follows.
-			shift, t.waiting = 0, w.variant&simd.SkipNaN != 0
+		// Unless NaNs are skipped, the mean is no longer finite whatever follows.
+		if shifts[i] = 0; w.variant&simd.SkipNaN != 0 {
+			if !t.waiting {
+				clear(t.unshifted[:t.tads])
+			}
+			t.unshifted[i], t.waiting = true, true
 		}
-		s.Shift[i] = shift
 	}
 	if t.waiting {
 		w.findShifts(m)
@@ -158,12 +183,12 @@ func (w *worker) findShifts(m *matrix) {
 	t := &w.tally
 	t.waiting = false
 	for i := range t.tads {
-		for step := 0; !t.shifted[i] && step < m.steps; step++ {
+		for step := 0; t.unshifted[i] && step < m.steps; step++ {
 			if x := m.at(w.summed, i, step); isFinite(x) {
-				t.sums.Shift[i], t.shifted[i] = x, true
+				t.sums.Shift[i], t.unshifted[i] = x, false
 			}
 		}
-		t.waiting = t.waiting || !t.shifted[i]
+		t.waiting = t.waiting || t.unshifted[i]
 	}
 	t.copyShifts()
 }
@@ -183,116 +208,3 @@ func (m *matrix) at(dtype shape.DType, tad, step int) float64 {
 }
 
 func isFinite(x float64) bool { return x-x == 0 }
-
-// closeBlock turns the sums into moments, and merges those into the tally.
-func (w *worker) closeBlock() {
-	t, s := &w.tally, &w.tally.sums
-	if w.summed == shape.Uint8 {
-		t.recenterBytes()
-	} else {
-		t.joinCopies(w.variant)
-	}
-	var block device.Moments
-	fewest, skipNaN, full := int64(math.MaxInt32), w.variant&simd.SkipNaN != 0, w.variant&simd.Full != 0
-	for i := range t.tads {
-		m := &t.moments[i]
-		if t.started {
-			m = &block
-		}
-		if m.N = int64(t.steps); skipNaN {
-			m.N = s.N[i]
-		}
-		s1, s2 := s.S1[i], s.S2[i]
-		d := s1 / float64(m.N)
-		m.Mean, m.Low = device.TwoSum(s.Shift[i], d)
-		if m.M2 = s2 - s1*d; m.M2 < 0 {
-			m.M2 = 0
-		}
-		if full {
-			m.M3 = s.S3[i] - d*(3*s2-2*d*s1)
-			m.M4 = s.S4[i] - d*(4*s.S3[i]-d*(6*s2-3*d*s1))
-			m.Min, m.Max = s.Min[i], s.Max[i]
-		}
-		if !isFinite(s2) {
-			w.repair(m, i)
-		}
-		if t.started {
-			t.moments[i].Merge(m)
-		}
-		fewest = min(fewest, t.moments[i].N)
-	}
-	t.started, t.first, t.steps = true, t.next, 0
-	if w.summed != shape.Uint8 {
-		deepest := laneDepth * t.copies
-		if w.rowwise {
-			deepest = rowDepth
-		}
-		t.limit = int(max(firstBlock, min(blockGrowth*fewest, int64(deepest))))
-	}
-}
-
-// joinCopies adds the lanes of each TAD into its first.
-func (t *tally) joinCopies(variant simd.Variant) {
-	s := &t.sums
-	for half := t.tads * t.copies / 2; half >= t.tads; half /= 2 {
-		for i := range half {
-			s.S1[i] += s.S1[half+i]
-			s.S2[i] += s.S2[half+i]
-		}
-		for i := 0; variant != 0 && i < half; i++ {
-			s.S3[i] += s.S3[half+i]
-			s.S4[i] += s.S4[half+i]
-			s.N[i] += s.N[half+i]
-			s.Min[i], s.Max[i] = min(s.Min[i], s.Min[half+i]), max(s.Max[i], s.Max[half+i])
-		}
-	}
-}
-
-// recenterBytes restates the exact sums of bytes about a whole number near their mean.
-func (t *tally) recenterBytes() {
-	b, n := &t.byteSums, int64(t.steps)
-	for half := t.tads * t.copies / 2; half >= t.tads; half /= 2 {
-		for i := range half {
-			b.S1[i] += b.S1[half+i]
-			b.S2[i] += b.S2[half+i]
-		}
-	}
-	inverse := 1 / float64(n)
-	for i := range t.tads {
-		s1, s2 := int64(b.S1[i]), int64(b.S2[i])
-		c := int64(float64(s1)*inverse + 0.5)
-		t.sums.Shift[i], t.sums.S1[i], t.sums.S2[i] = float64(c), float64(s1-n*c), float64(s2-c*(2*s1-n*c))
-	}
-}
-
-// repair sets the moments of a block whose sum of squares is not finite. That is NaN only if a value
-// was. If it is infinite, so was a value, or else float64 distances overflowed.
-func (w *worker) repair(m *device.Moments, tad int) {
-	t, nan := &w.tally, math.NaN()
-	m.Mean, m.Low, m.M2, m.M3, m.M4 = t.sums.S1[tad], 0, nan, nan, nan
-	if math.IsNaN(t.sums.S2[tad]) {
-		m.Mean, m.Min, m.Max = nan, nan, nan
-		return
-	}
-	x := &w.args[device.X]
-	if x.dtype != shape.Float64 {
-		return
-	}
-	// Only merging the values one by one can tell which.
-	*m = device.Moments{}
-	across, along, wide := &w.tiles.strides[device.X], &w.steps.strides[device.X], t.group.lens[runAxis]
-	start := t.group.offset[device.X] + tad/wide*across[rowAxis] + tad%wide*across[runAxis]
-	var at shape.Cursor
-	at.Seek(&w.steps.grid, t.first)
-	for range t.next - t.first {
-		lens := w.steps.lens(&at)
-		for row := range lens[rowAxis] {
-			for i := range lens[runAxis] {
-				if v := *(*float64)(x.at(start + at.Offset[device.X] + row*along[rowAxis] + i*along[runAxis])); !math.IsNaN(v) {
-					m.Merge(&device.Moments{N: 1, Mean: v, M2: v - v, M3: v - v, M4: v - v, Min: v, Max: v})
-				}
-			}
-		}
-		at.Next(&w.steps.grid)
-	}
-}

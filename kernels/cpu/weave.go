@@ -18,9 +18,12 @@ func (j *job) weave(rows, n, piece int, visit func(row, first, count int)) {
 	}
 	perRow := ceilDiv(n, piece)
 	var at [strands]struct{ row, first, left int }
-	for s := range at {
-		start := portion(rows*perRow, s, strands)
-		at[s].row, at[s].first, at[s].left = start/perRow, start%perRow*piece, portion(rows*perRow, s+1, strands)-start
+	// Strands that lie whole pages apart would make each load seem to depend on the stores just before
+	// it, so each starts one piece later than its quarter.
+	for s, start, total := 0, 0, rows*perRow; s < strands; s++ {
+		left := min(total/strands+1, total-start)
+		at[s].row, at[s].first, at[s].left = start/perRow, start%perRow*piece, left
+		start += left
 	}
 	for at[0].left > 0 {
 		for s := 0; s < strands && at[s].left > 0; s++ {

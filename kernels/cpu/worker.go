@@ -14,8 +14,8 @@ const (
 	// scratchBytes is the largest tile that goes through scratch memory.
 	scratchBytes = 32 << 10
 	// directBytes is the size of a tile that needs no scratch memory. It bounds the time spent in
-	// assembly, where Go cannot preempt.
-	directBytes = 256 << 10
+	// assembly, where Go cannot preempt, to some tens of microseconds.
+	directBytes = 1 << 20
 )
 
 // scratch is one tile's memory. The spare lines let loops finish their last block, and keep the
@@ -37,6 +37,7 @@ type worker struct {
 	*job
 	stages [shape.MaxOperands]stage
 	cursor shape.Cursor
+	sweep  simd.Sweep
 	spool  spool
 	ahead  uintptr // what to prefetch while streaming the current tile out, or 0
 }
@@ -62,6 +63,10 @@ func (w *worker) finish() {
 
 // convert casts n elements.
 func (w *worker) convert(dst unsafe.Pointer, to shape.DType, src unsafe.Pointer, from shape.DType, n int) {
+	if from == to {
+		copy(bytesAt(dst, n*to.Size()), bytesAt(src, n*to.Size()))
+		return
+	}
 	if direct := w.loops.Convert[from][to]; direct != nil {
 		direct(dst, src, n)
 		return

@@ -18,9 +18,28 @@ const (
 
 func (t test) String() string { return [...]string{"Equal", "Less", "LessEqual"}[t] }
 
-// A comparer sets up its constants, and returns the code that compares one vector of x with one of
-// y. The answer is a vector of all-ones elements under AVX2, and a mask register under AVX-512.
-type comparer func() func(x, y Mem) reg.Register
+// A comparer is the code that compares one vector of x with one of y.
+type comparer struct {
+	// prepare does the work that needs one operand alone. For an operand that is one value, it is
+	// done once.
+	prepare func(from Op) []Op
+	// test gives a vector of all-ones elements under AVX2, and a mask register under AVX-512.
+	test func(x, y []Op) reg.Register
+}
+
+func asItIs(from Op) []Op { return []Op{from} }
+
+// The offsets of simd.Sweep's fields.
+const (
+	sweepRows = 8 * iota
+	sweepBlocks
+	sweepDstStride
+	sweepXStride
+	sweepYStride
+	sweepXStep
+	sweepYStep
+	sweepMode
+)
 
 func (v isa) comparisons() {
 	for _, t := range []test{equal, less} {
@@ -41,40 +60,83 @@ func (v isa) comparisons() {
 }
 
 // compare writes a CompareFunc. Whatever the dtype, it narrows the answers to bytes for one sink.
-func (v isa) compare(t test, width int, setUp comparer, dtypes ...string) {
-	name := function(fmt.Sprint("compare", t, dtypes[0], v.name), "dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode")
+func (v isa) compare(t test, width int, setUp func() comparer, dtypes ...string) {
+	name := function(fmt.Sprint("compare", t, dtypes[0], v.name), "dst, x, y unsafe.Pointer, s *Sweep")
 	for _, dtype := range dtypes {
 		install("s.Compare[shape.%s][%v] = %s", dtype, t, name)
 	}
-	dst, x, y, blocks := param("dst"), param("x"), param("y"), param("blocks")
-	xStep, yStep, mode := param("xStep"), param("yStep"), param("mode")
+	dst, operands, sweep := param("dst"), [2]reg.Register{param("x"), param("y")}, param("s")
+	rows, mode := copyOf(at(sweep, sweepRows)), copyOf(at(sweep, sweepMode))
 	invert := v.choose(mode, modeInvert, []byte{0xff}, []byte{0})
 	order := v.choose(mode, modeBigEndian, reversedGroups(8, 1), reversedGroups(1, 1))
 	ones := v.splat(uint8(1))
-	compare, narrow := setUp(), v.narrower(width)
+	c, narrow := setUp(), v.narrower(width)
 
-	times("block", blocks, func() {
-		var answers []vector
-		for first := 0; first < block*width; first += v.bytes * width {
-			bytes := narrow(func(i int) reg.Register { return compare(at(x, first+i*v.bytes), at(y, first+i*v.bytes)) })
-			answers = append(answers, v.apply(VXORPS, bytes, invert))
-		}
-		ADDQ(xStep, x)
-		ADDQ(yStep, y)
-		ifMode("bits", mode, modeBits, func() {
-			for i, bytes := range answers {
-				v.storeBits(v.apply(VPSHUFB, bytes, order), at(dst, i*v.bytes/8))
+	// sweepWith writes the loops for one case: the operand that is one value, or -1 for neither.
+	sweepWith := func(label string, fixed int) {
+		times(label+"_row", rows, func() {
+			to, from, blocks := copyOf(dst), [2]reg.Register{copyOf(operands[0]), copyOf(operands[1])}, copyOf(at(sweep, sweepBlocks))
+			var prepared [2][]Op
+			if fixed >= 0 {
+				prepared[fixed] = c.prepare(v.load(at(from[fixed], 0)))
 			}
-			ADDQ(U8(block/8), dst)
-		}, func() {
-			for _, bytes := range answers {
-				VANDPS(ones, bytes, bytes)
+			answerBlock := func() (answers []vector) {
+				for first := 0; first < block*width; first += v.bytes * width {
+					answers = append(answers, v.apply(VXORPS, invert, narrow(func(i int) reg.Register {
+						for side := range from {
+							if side != fixed {
+								prepared[side] = c.prepare(at(from[side], first+i*v.bytes))
+							}
+						}
+						return c.test(prepared[0], prepared[1])
+					})))
+				}
+				for side := range from {
+					if side != fixed {
+						ADDQ(at(sweep, sweepXStep+8*side), from[side])
+					}
+				}
+				return answers
 			}
-			v.store("stream", mode, at(dst, 0), answers...)
-			ADDQ(U8(block), dst)
+			asBits := func(answers []vector) {
+				for i, bytes := range answers {
+					v.storeBits(v.apply(VPSHUFB, bytes, order), at(to, i*v.bytes/8))
+				}
+				ADDQ(U8(block/8), to)
+			}
+			asBytes := func(answers []vector) {
+				for _, bytes := range answers {
+					VANDPS(ones, bytes, bytes)
+				}
+				v.store(label+"_stream", mode, at(to, 0), answers...)
+				ADDQ(U8(block), to)
+			}
+			if width <= 2 { // a block is so little work that a branch in it shows
+				ifMode(label+"_bits", mode, modeBits,
+					func() { times(label+"_bit_block", blocks, func() { asBits(answerBlock()) }) },
+					func() { times(label+"_byte_block", blocks, func() { asBytes(answerBlock()) }) })
+			} else {
+				times(label+"_block", blocks, func() {
+					answers := answerBlock()
+					ifMode(label+"_bits", mode, modeBits, func() { asBits(answers) }, func() { asBytes(answers) })
+				})
+			}
+			ADDQ(at(sweep, sweepDstStride), dst)
+			ADDQ(at(sweep, sweepXStride), operands[0])
+			ADDQ(at(sweep, sweepYStride), operands[1])
 		})
-	})
-	done()
+		done()
+	}
+	// Equal is nearly always given the one value second, and wide elements wait for memory in any case.
+	for side, label := range []string{"fixed_x", "fixed_y"} {
+		if width <= 4 && (t != equal || side == 1) {
+			CMPQ(at(sweep, sweepXStep+8*side), U8(0))
+			JNE(LabelRef("not_" + label))
+			sweepWith(label, side)
+			Label("not_" + label)
+		}
+	}
+	sweepWith("any", -1)
 }
 
 // reversedGroups returns the byte order that reverses the elements within each group of bytes.
@@ -158,85 +220,96 @@ func unscrambler(width int) func(reg.Register) vector {
 	}
 }
 
+// inRegister returns an operand as a vector, loading it if it is in memory.
+func (v isa) inRegister(x Op) vector {
+	if r, ok := x.(vector); ok {
+		return r
+	}
+	return v.load(x)
+}
+
 // testSigned compares signed integers. AVX2 has no LessEqual.
-func (v isa) testSigned(t test, width int, x Op, y vector) reg.Register {
+func (v isa) testSigned(t test, width int, x, y Op) reg.Register {
+	if t == equal && IsMem(y) && !IsMem(x) {
+		x, y = y, x
+	}
 	if v == avx512 {
 		k := K()
 		swapped := [...]uint8{equal: 0, less: 6, lessEqual: 5}[t] // y on the left, so that x may be in memory
-		map[int]instruction{1: VPCMPB, 2: VPCMPW, 4: VPCMPD, 8: VPCMPQ}[width](U8(swapped), x, y, k)
+		map[int]instruction{1: VPCMPB, 2: VPCMPW, 4: VPCMPD, 8: VPCMPQ}[width](U8(swapped), x, v.inRegister(y), k)
 		return k
 	}
 	if t == equal {
-		return v.apply(map[int]any{1: VPCMPEQB, 2: VPCMPEQW, 4: VPCMPEQD, 8: VPCMPEQQ}[width], y, x)
+		return v.apply(map[int]any{1: VPCMPEQB, 2: VPCMPEQW, 4: VPCMPEQD, 8: VPCMPEQQ}[width], v.inRegister(y), x)
 	}
-	return v.apply(map[int]any{1: VPCMPGTB, 2: VPCMPGTW, 4: VPCMPGTD, 8: VPCMPGTQ}[width], y, x)
+	return v.apply(map[int]any{1: VPCMPGTB, 2: VPCMPGTW, 4: VPCMPGTD, 8: VPCMPGTQ}[width], v.inRegister(y), x)
 }
 
-func (v isa) compareIntegers(t test, width int, signed bool) comparer {
-	return func() func(x, y Mem) reg.Register {
-		if signed {
-			return func(x, y Mem) reg.Register { return v.testSigned(t, width, x, v.load(y)) }
+func (v isa) compareIntegers(t test, width int, signed bool) func() comparer {
+	return func() comparer {
+		c := comparer{asItIs, func(x, y []Op) reg.Register { return v.testSigned(t, width, x[0], y[0]) }}
+		if !signed { // flipping the top bit puts unsigned integers in signed order
+			top := v.repeat(append(make([]byte, width-1), 0x80))
+			c.prepare = func(from Op) []Op { return []Op{v.apply(VXORPS, top, from)} }
 		}
-		// Flipping the top bit puts unsigned integers in signed order.
-		top := v.repeat(append(make([]byte, width-1), 0x80))
-		return func(x, y Mem) reg.Register {
-			return v.testSigned(t, width, v.apply(VXORPS, top, x), v.apply(VXORPS, top, y))
-		}
+		return c
 	}
 }
 
-func (v isa) compareBools(t test) comparer {
-	return func() func(x, y Mem) reg.Register {
-		one := v.splat(uint8(1))
-		return func(x, y Mem) reg.Register {
-			return v.testSigned(t, 1, v.apply(VPMINUB, one, x), v.apply(VPMINUB, one, y))
-		}
+func (v isa) compareBools(t test) func() comparer {
+	return func() comparer {
+		c, one := v.compareIntegers(t, 1, true)(), v.splat(uint8(1))
+		c.prepare = func(from Op) []Op { return []Op{v.apply(VPMINUB, one, from)} }
+		return c
 	}
 }
 
-func (v isa) compareFloats(t test, compare instruction) comparer {
-	return func() func(x, y Mem) reg.Register {
-		return func(x, y Mem) reg.Register {
+func (v isa) compareFloats(t test, compare instruction) func() comparer {
+	return func() comparer {
+		return comparer{asItIs, func(x, y []Op) reg.Register {
 			var answer reg.Register = YMM()
 			if v == avx512 {
 				answer = K()
 			}
-			compare(U8([...]uint8{cmpEqual, cmpLess, cmpLessEqual}[t]), y, v.load(x), answer)
+			if IsMem(y[0]) {
+				compare(U8([...]uint8{cmpEqual, cmpLess, cmpLessEqual}[t]), y[0], v.inRegister(x[0]), answer)
+			} else {
+				compare(U8([...]uint8{cmpEqual, cmpGreater, cmpGreaterEqual}[t]), x[0], y[0], answer)
+			}
 			return answer
-		}
+		}}
 	}
 }
 
 // compareHalves compares 16-bit floats as integers, as the portable loop does.
-func (v isa) compareHalves(t test, infinity uint16) comparer {
-	return func() func(x, y Mem) reg.Register {
+func (v isa) compareHalves(t test, infinity uint16) func() comparer {
+	return func() comparer {
 		magnitudes, firstNaN, zero := v.splat(uint16(0x7fff)), v.splat(infinity+1), v.zero()
-		split := func(from Mem) (magnitude, key vector) {
-			h := v.load(from)
-			magnitude = v.apply(VANDPS, h, magnitudes)
+		const magnitude, key = 0, 1
+		prepare := func(from Op) []Op {
+			h := v.inRegister(from)
+			unsigned := v.apply(VANDPS, h, magnitudes)
 			if v == avx2 {
-				VPSIGNW(h, magnitude, h)
-				return magnitude, h
+				VPSIGNW(h, unsigned, h)
+			} else {
+				negative := K()
+				VPMOVW2M(h, negative)
+				VPSUBW(unsigned, zero, negative, h)
 			}
-			negative := K()
-			VPMOVW2M(h, negative)
-			VPSUBW(magnitude, zero, negative, h)
-			return magnitude, h
+			return []Op{magnitude: unsigned, key: h}
 		}
-		return func(x, y Mem) reg.Register {
-			xMagnitude, xKey := split(x)
-			yMagnitude, yKey := split(y)
-			ordered := v.testSigned(less, 2, v.apply(VPMAXSW, xMagnitude, yMagnitude), firstNaN)
+		return comparer{prepare, func(x, y []Op) reg.Register {
+			ordered := v.testSigned(less, 2, v.apply(VPMAXSW, x[magnitude], y[magnitude]), firstNaN)
 			switch {
 			case v == avx512:
-				KANDD(v.testSigned(t, 2, xKey, yKey), ordered, ordered)
+				KANDD(v.testSigned(t, 2, x[key], y[key]), ordered, ordered)
 			case t == lessEqual:
-				VANDNPS(ordered, v.testSigned(less, 2, yKey, xKey), ordered)
+				VANDNPS(ordered, v.testSigned(less, 2, y[key], x[key]), ordered)
 			default:
-				VANDPS(ordered, v.testSigned(t, 2, xKey, yKey), ordered)
+				VANDPS(ordered, v.testSigned(t, 2, x[key], y[key]), ordered)
 			}
 			return ordered
-		}
+		}}
 	}
 }
 

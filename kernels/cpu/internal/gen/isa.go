@@ -39,6 +39,7 @@ const (
 	cmpLess         = 0x11
 	cmpLessEqual    = 0x12
 	cmpGreaterEqual = 0x1d
+	cmpGreater      = 0x1e
 )
 
 type (
@@ -145,9 +146,9 @@ func paramAddress(name string) Mem {
 	return resolved.Addr
 }
 
-func copyOf(r reg.Register) reg.Register {
+func copyOf(from Op) reg.Register {
 	c := GP64()
-	MOVQ(r, c)
+	MOVQ(from, c)
 	return c
 }
 
@@ -189,16 +190,26 @@ func ifMode(label string, mode reg.Register, flag int, with, without func()) {
 	Label(label + "_done")
 }
 
-// store writes vectors one after another, past the cache if the mode says so.
-func (v isa) store(label string, mode reg.Register, to Mem, values ...vector) {
-	each := func(move func(from, to Op)) func() {
+// A storer writes vectors one after another.
+type storer func(to Mem, values ...vector)
+
+// eitherStore writes body twice: with stores past the cache for the Stream mode, and with plain ones.
+func (v isa) eitherStore(label string, mode reg.Register, body func(label string, store storer)) {
+	with := func(label string, move func(from, to Op)) func() {
 		return func() {
-			for i, value := range values {
-				move(value, to.Offset(i*v.bytes))
-			}
+			body(label, func(to Mem, values ...vector) {
+				for i, value := range values {
+					move(value, to.Offset(i*v.bytes))
+				}
+			})
 		}
 	}
-	ifMode(label, mode, modeStream, each(VMOVNTDQ), each(func(from, to Op) { VMOVUPS(from, to) }))
+	ifMode(label, mode, modeStream, with("streamed", VMOVNTDQ), with("plain", func(from, to Op) { VMOVUPS(from, to) }))
+}
+
+// store writes vectors one after another, past the cache if the mode says so.
+func (v isa) store(label string, mode reg.Register, to Mem, values ...vector) {
+	v.eitherStore(label, mode, func(_ string, store storer) { store(to, values...) })
 }
 
 func done() {

@@ -35,19 +35,19 @@ func (v isa) reversals() {
 				VPSHUFB(order.AsX(), x, x)
 				VMOVUPS(x, to)
 			}
-			whileLeft("line", left, line, func() {
-				var values []vector
-				for offset := line - v.bytes; offset >= 0; offset -= v.bytes {
-					x := v.apply(VPSHUFB, v.load(at(src, offset)), order)
-					if v == avx512 {
-						VSHUFI64X2(U8(0b00_01_10_11), x, x, x)
-					} else {
-						VPERM2I128(U8(1), x, x, x)
+			v.eitherStore("stream", mode, func(label string, store storer) {
+				whileLeft(label, left, line, func() {
+					for offset := 0; offset < line; offset += v.bytes {
+						x := v.apply(VPSHUFB, v.load(at(src, offset)), order)
+						if v == avx512 {
+							VSHUFI64X2(U8(0b00_01_10_11), x, x, x)
+						} else {
+							VPERM2I128(U8(1), x, x, x)
+						}
+						store(indexed(dst, left, 1, line-v.bytes-offset), x)
 					}
-					values = append(values, x)
-				}
-				v.store("stream", mode, indexed(dst, left, 1, 0), values...)
-				ADDQ(U8(line), src)
+					ADDQ(U8(line), src)
+				})
 			})
 			whileLeft("piece", left, 16, func() {
 				piece(indexed(dst, left, 1, 0), at(src, 0))

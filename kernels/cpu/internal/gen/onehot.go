@@ -9,8 +9,7 @@ import (
 const (
 	hotOn      = 0
 	hotOff     = line
-	hotWrap    = 2 * line
-	hotOwners  = 3 * line
+	hotOwners  = 2 * line
 	hotClasses = hotOwners + 4096
 )
 
@@ -19,36 +18,51 @@ const (
 func (v isa) oneHot() {
 	install("s.OneHot = %s", function("oneHot"+v.name, "dst, indices unsafe.Pointer, groups, bytes int, first int8, table *HotTable, mode Mode"))
 	dst, indices, groups, bytes, table, mode := param("dst"), param("indices"), param("groups"), param("bytes"), param("table"), param("mode")
-	on, off, wrap, zero, first := v.load(at(table, hotOn)), v.load(at(table, hotOff)), v.load(at(table, hotWrap)), v.zero(), v.vector()
+	on, off, first := v.load(at(table, hotOn)), v.load(at(table, hotOff)), v.vector()
 	VPBROADCASTB(paramAddress("first"), first)
 	difference := v.apply(VXORPS, on, off)
+	pick := func(named vector, owners, classes Op) vector {
+		own := v.apply(VPSHUFB, named, owners)
+		hot := v.testSigned(equal, 1, classes, own)
+		if v == avx2 {
+			return v.apply(VXORPS, v.apply(VANDPS, hot, difference), off)
+		}
+		VPBLENDMB(on, off, hot, own)
+		return own
+	}
 
-	times("group", groups, func() {
-		named, i := v.load16(at(indices, 0)), GP64()
-		if negative := v.testSigned(less, 1, named, zero); v == avx512 {
-			VPADDB(wrap, named, negative, named)
-		} else {
-			VPADDB(v.apply(VANDPS, negative, wrap), named, named)
-		}
-		VPSUBSB(first, named, named)
-		XORQ(i, i)
-		Label("line")
-		var values []vector
+	v.eitherStore("stream", mode, func(label string, store storer) {
+		// Where a group is one line, as in a plane of float32, the table stays in registers.
+		CMPQ(bytes, U8(line))
+		JNE(LabelRef(label + "_group"))
+		var owners, classes []vector
 		for offset := 0; offset < line; offset += v.bytes {
-			own := v.apply(VPSHUFB, named, indexed(table, i, 1, hotOwners+offset))
-			if hot := v.testSigned(equal, 1, indexed(table, i, 1, hotClasses+offset), own); v == avx512 {
-				VPBLENDMB(on, off, hot, own)
-			} else {
-				own = v.apply(VXORPS, v.apply(VANDPS, hot, difference), off)
-			}
-			values = append(values, own)
+			owners = append(owners, v.load(at(table, hotOwners+offset)))
+			classes = append(classes, v.apply(VPADDB, first, at(table, hotClasses+offset)))
 		}
-		v.store("stream", mode, indexed(dst, i, 1, 0), values...)
-		ADDQ(U8(line), i)
-		CMPQ(i, bytes)
-		JL(LabelRef("line"))
-		ADDQ(bytes, dst)
-		ADDQ(U8(16), indices)
+		times(label+"_short_group", groups, func() {
+			named := v.load16(at(indices, 0))
+			for i := range owners {
+				store(at(dst, i*v.bytes), pick(named, owners[i], classes[i]))
+			}
+			ADDQ(U8(line), dst)
+			ADDQ(U8(16), indices)
+		})
+		done()
+
+		times(label+"_group", groups, func() {
+			named, i := v.apply(VPSUBSB, v.load16(at(indices, 0)), first), GP64()
+			XORQ(i, i)
+			Label(label + "_line")
+			for offset := 0; offset < line; offset += v.bytes {
+				store(indexed(dst, i, 1, offset), pick(named, indexed(table, i, 1, hotOwners+offset), indexed(table, i, 1, hotClasses+offset)))
+			}
+			ADDQ(U8(line), i)
+			CMPQ(i, bytes)
+			JL(LabelRef(label + "_line"))
+			ADDQ(bytes, dst)
+			ADDQ(U8(16), indices)
+		})
 	})
 	done()
 }

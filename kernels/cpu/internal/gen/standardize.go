@@ -67,27 +67,36 @@ func (v isa) standardizePixels() {
 	order, mean, std := v.load16(at(param("order"), 0)), v.vector(), v.vector()
 	VBROADCASTSS(paramAddress("mean"), mean)
 	VBROADCASTSS(paramAddress("std"), std)
+	reciprocal := v.apply(VDIVPS, v.splat(float32(1)), std)
 	SHLQ(U8(2), stride)
 	SHLQ(U8(2), blocks) // a block is four lines of output
-	times("line", blocks, func() {
-		var values []vector
-		for range line / v.bytes {
-			pixels := v.load16(at(x, 0))
-			for lane := 1; lane < v.bytes/16; lane++ {
-				ADDQ(stride, x)
-				if v == avx512 {
-					VINSERTI32X4(U8(lane), at(x, 0), pixels, pixels)
-				} else {
-					VINSERTI128(U8(lane), at(x, 0), pixels, pixels)
+	v.eitherStore("stream", mode, func(label string, store storer) {
+		times(label, blocks, func() {
+			for offset := 0; offset < line; offset += v.bytes {
+				d := v.load16(at(x, 0))
+				for lane := 1; lane < v.bytes/16; lane++ {
+					if lane == 2 {
+						LEAQ(indexed(x, stride, 2, 0), x)
+					}
+					if from := []Mem{at(x, 0), indexed(x, stride, 1, 0)}[lane%2]; v == avx512 {
+						VINSERTI32X4(U8(lane), from, d, d)
+					} else {
+						VINSERTI128(U8(lane), from, d, d)
+					}
 				}
+				LEAQ(indexed(x, stride, 2, 0), x)
+				VPSHUFB(order, d, d)
+				VCVTDQ2PS(d, d)
+				VSUBPS(mean, d, d)
+				// Here a division would be the slowest step. Correcting the product by its exact
+				// remainder rounds as the division does (Markstein).
+				quotient := v.apply(VMULPS, d, reciprocal)
+				VFNMADD231PS(quotient, std, d)
+				VFMADD231PS(d, reciprocal, quotient)
+				store(at(dst, offset), quotient)
 			}
-			ADDQ(stride, x)
-			VPSHUFB(order, pixels, pixels)
-			VCVTDQ2PS(pixels, pixels)
-			values = append(values, v.apply(VDIVPS, v.apply(VSUBPS, pixels, mean), std))
-		}
-		v.store("stream", mode, at(dst, 0), values...)
-		ADDQ(U8(line), dst)
+			ADDQ(U8(line), dst)
+		})
 	})
 	done()
 }

@@ -78,7 +78,7 @@ func compare(test string, op instruction, prepare stage, dtypes ...string) {
 		})
 	})
 	for _, dtype := range dtypes {
-		install("s.Compare[shape.%s][%s] = %s", dtype, test, name)
+		install("s.Compare[shape.%s][%s] = eachRow(%s)", dtype, test, name)
 	}
 }
 

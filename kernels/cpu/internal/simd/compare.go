@@ -8,7 +8,7 @@ import (
 )
 
 func (s *Set) addCompare() {
-	s.Compare = ByDType[[3]CompareFunc]{
+	loops := ByDType[[3]compareRowFunc]{
 		shape.Bool:     {compareBools(Equal), compareBools(Less)},
 		shape.Int8:     {equal[uint8], less[int8]},
 		shape.Int16:    {equal[uint16], less[int16]},
@@ -22,6 +22,24 @@ func (s *Set) addCompare() {
 		shape.BFloat16: compareHalves(0x7f80),
 		shape.Float32:  {equal[float32], less[float32], lessEqual[float32]},
 		shape.Float64:  {equal[float64], less[float64], lessEqual[float64]},
+	}
+	for dtype, tests := range loops {
+		for test, loop := range tests {
+			if loop != nil {
+				s.Compare[dtype][test] = eachRow(loop)
+			}
+		}
+	}
+}
+
+// A compareRowFunc compares one row of a Sweep.
+type compareRowFunc func(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+
+func eachRow(loop compareRowFunc) CompareFunc {
+	return func(dst, x, y unsafe.Pointer, s *Sweep) {
+		for i := range s.Rows {
+			loop(unsafe.Add(dst, i*s.DstStride), unsafe.Add(x, i*s.XStride), unsafe.Add(y, i*s.YStride), s.Blocks, s.XStep, s.YStep, s.Mode)
+		}
 	}
 }
 
@@ -87,7 +105,7 @@ func lessEqual[T float](dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode
 // holds applies a test to two integers without a branch.
 func (t Test) holds(x, y int32) uint8 { return bit(x == y)&bit(t != Less) | bit(x < y)&bit(t != Equal) }
 
-func compareBools(test Test) CompareFunc {
+func compareBools(test Test) compareRowFunc {
 	return func(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode) {
 		var a answers
 		for i := range blocks {
@@ -102,7 +120,7 @@ func compareBools(test Test) CompareFunc {
 
 // compareHalves compares 16-bit floats as integers: the magnitude's bits, negated if the sign is
 // set, are in the same order as the values. Magnitudes past infinity's are NaN.
-func compareHalves(infinity int16) (tests [3]CompareFunc) {
+func compareHalves(infinity int16) (tests [3]compareRowFunc) {
 	key := func(h int16) int32 { return int32(h&0x7fff^h>>15) - int32(h>>15) }
 	for test := Equal; test <= LessEqual; test++ {
 		tests[test] = func(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode) {

@@ -224,82 +224,82 @@ func shuffle(dst, src unsafe.Pointer, groups, dstStep, srcStep int, order *[16]b
 func fence()
 
 //go:noescape
-func compareEqualBoolAVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualBoolAVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessBoolAVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessBoolAVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareEqualInt8AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualInt8AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessInt8AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessInt8AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessUint8AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessUint8AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareEqualInt16AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualInt16AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessInt16AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessInt16AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessUint16AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessUint16AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareEqualInt32AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualInt32AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessInt32AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessInt32AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessUint32AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessUint32AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareEqualInt64AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualInt64AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessInt64AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessInt64AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessUint64AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessUint64AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareEqualFloat16AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualFloat16AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareEqualBFloat16AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualBFloat16AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareEqualFloat32AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualFloat32AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareEqualFloat64AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualFloat64AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessFloat16AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessFloat16AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessBFloat16AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessBFloat16AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessFloat32AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessFloat32AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessFloat64AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessFloat64AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessEqualFloat16AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessEqualFloat16AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessEqualBFloat16AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessEqualBFloat16AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessEqualFloat32AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessEqualFloat32AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessEqualFloat64AVX2(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessEqualFloat64AVX2(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
 func unpackAVX2(dst, src unsafe.Pointer, blocks int, mode Mode)
@@ -416,82 +416,82 @@ func sumByteRowsAVX2(sums *ByteSums, x unsafe.Pointer, rows, n, stride int)
 func sumByteColumnsAVX2(sums *ByteSums, x unsafe.Pointer, rows, n, stride int)
 
 //go:noescape
-func compareEqualBoolAVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualBoolAVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessBoolAVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessBoolAVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareEqualInt8AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualInt8AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessInt8AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessInt8AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessUint8AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessUint8AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareEqualInt16AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualInt16AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessInt16AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessInt16AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessUint16AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessUint16AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareEqualInt32AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualInt32AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessInt32AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessInt32AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessUint32AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessUint32AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareEqualInt64AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualInt64AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessInt64AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessInt64AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessUint64AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessUint64AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareEqualFloat16AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualFloat16AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareEqualBFloat16AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualBFloat16AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareEqualFloat32AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualFloat32AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareEqualFloat64AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareEqualFloat64AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessFloat16AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessFloat16AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessBFloat16AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessBFloat16AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessFloat32AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessFloat32AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessFloat64AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessFloat64AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessEqualFloat16AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessEqualFloat16AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessEqualBFloat16AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessEqualBFloat16AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessEqualFloat32AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessEqualFloat32AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
-func compareLessEqualFloat64AVX512(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+func compareLessEqualFloat64AVX512(dst, x, y unsafe.Pointer, s *Sweep)
 
 //go:noescape
 func unpackAVX512(dst, src unsafe.Pointer, blocks int, mode Mode)

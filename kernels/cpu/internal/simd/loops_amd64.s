@@ -817,70 +817,160 @@ TEXT ·fence(SB), NOSPLIT, $0
 	SFENCE
 	RET
 
-// func compareEqualBoolAVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareEqualBoolAVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareEqualBoolAVX2(SB), NOSPLIT, $0-56
+TEXT ·compareEqualBoolAVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VBROADCASTI128 const312ec415<>+0(SB), Y3
+	CMPQ           48(BX), $0x00
+	JNE            not_fixed_y
 
-block:
-	VPMINUB   (CX), Y3, Y4
-	VPMINUB   (DX), Y3, Y5
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y4
+	VPMINUB Y4, Y3, Y4
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VPMINUB   (R9), Y3, Y5
+	VPCMPEQB  Y5, Y4, Y5
+	VXORPS    Y5, Y0, Y5
+	VPMINUB   32(R9), Y3, Y6
+	VPCMPEQB  Y6, Y4, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_y_bit_block
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VPMINUB  (R9), Y3, Y5
+	VPCMPEQB Y5, Y4, Y5
+	VXORPS   Y5, Y0, Y5
+	VPMINUB  32(R9), Y3, Y6
+	VPCMPEQB Y6, Y4, Y6
+	VXORPS   Y6, Y0, Y6
+	ADDQ     40(BX), R9
+	VANDPS   Y2, Y5, Y5
+	VANDPS   Y2, Y6, Y6
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VPMINUB   (R9), Y3, Y4
+	VPMINUB   (R10), Y3, Y5
 	VPCMPEQB  Y4, Y5, Y4
-	VXORPS    Y0, Y4, Y4
-	VPMINUB   32(CX), Y3, Y5
-	VPMINUB   32(DX), Y3, Y6
+	VXORPS    Y4, Y0, Y4
+	VPMINUB   32(R9), Y3, Y5
+	VPMINUB   32(R10), Y3, Y6
 	VPCMPEQB  Y5, Y6, Y5
-	VXORPS    Y0, Y5, Y5
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+	VXORPS    Y5, Y0, Y5
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
 	VPSHUFB   Y1, Y4, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y4, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y5, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y4, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       any_bit_block
+	JMP       any_bits_done
 
-no_bits:
+no_any_bits:
+any_byte_block:
+	VPMINUB  (R9), Y3, Y4
+	VPMINUB  (R10), Y3, Y5
+	VPCMPEQB Y4, Y5, Y4
+	VXORPS   Y4, Y0, Y4
+	VPMINUB  32(R9), Y3, Y5
+	VPMINUB  32(R10), Y3, Y6
+	VPCMPEQB Y5, Y6, Y5
+	VXORPS   Y5, Y0, Y5
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VANDPS   Y2, Y4, Y4
 	VANDPS   Y2, Y5, Y5
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y4, (AX)
-	VMOVNTDQ Y5, 32(AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y4, (R8)
+	VMOVNTDQ Y5, 32(R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, 32(AX)
+no_any_stream:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
@@ -904,265 +994,814 @@ DATA const312ec415<>+0(SB)/8, $0x0101010101010101
 DATA const312ec415<>+8(SB)/8, $0x0101010101010101
 GLOBL const312ec415<>(SB), RODATA|NOPTR, $16
 
-// func compareLessBoolAVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessBoolAVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareLessBoolAVX2(SB), NOSPLIT, $0-56
+TEXT ·compareLessBoolAVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VBROADCASTI128 const312ec415<>+0(SB), Y3
+	CMPQ           40(BX), $0x00
+	JNE            not_fixed_x
 
-block:
-	VPMINUB   (CX), Y3, Y4
-	VPMINUB   (DX), Y3, Y5
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Y4
+	VPMINUB Y4, Y3, Y4
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_x_bits
+
+fixed_x_bit_block:
+	VPMINUB   (R10), Y3, Y5
+	VPCMPGTB  Y4, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	VPMINUB   32(R10), Y3, Y6
+	VPCMPGTB  Y4, Y6, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      48(BX), R10
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R9
+	MOVL      R9, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R9
+	MOVL      R9, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_x_bit_block
+	JMP       fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VPMINUB  (R10), Y3, Y5
+	VPCMPGTB Y4, Y5, Y5
+	VXORPS   Y5, Y0, Y5
+	VPMINUB  32(R10), Y3, Y6
+	VPCMPGTB Y4, Y6, Y6
+	VXORPS   Y6, Y0, Y6
+	ADDQ     48(BX), R10
+	VANDPS   Y2, Y5, Y5
+	VANDPS   Y2, Y6, Y6
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y4
+	VPMINUB Y4, Y3, Y4
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VPMINUB   (R9), Y3, Y5
+	VPCMPGTB  Y5, Y4, Y5
+	VXORPS    Y5, Y0, Y5
+	VPMINUB   32(R9), Y3, Y6
+	VPCMPGTB  Y6, Y4, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_y_bit_block
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VPMINUB  (R9), Y3, Y5
+	VPCMPGTB Y5, Y4, Y5
+	VXORPS   Y5, Y0, Y5
+	VPMINUB  32(R9), Y3, Y6
+	VPCMPGTB Y6, Y4, Y6
+	VXORPS   Y6, Y0, Y6
+	ADDQ     40(BX), R9
+	VANDPS   Y2, Y5, Y5
+	VANDPS   Y2, Y6, Y6
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VPMINUB   (R9), Y3, Y4
+	VPMINUB   (R10), Y3, Y5
 	VPCMPGTB  Y4, Y5, Y4
-	VXORPS    Y0, Y4, Y4
-	VPMINUB   32(CX), Y3, Y5
-	VPMINUB   32(DX), Y3, Y6
+	VXORPS    Y4, Y0, Y4
+	VPMINUB   32(R9), Y3, Y5
+	VPMINUB   32(R10), Y3, Y6
 	VPCMPGTB  Y5, Y6, Y5
-	VXORPS    Y0, Y5, Y5
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+	VXORPS    Y5, Y0, Y5
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
 	VPSHUFB   Y1, Y4, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y4, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y5, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y4, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       any_bit_block
+	JMP       any_bits_done
 
-no_bits:
+no_any_bits:
+any_byte_block:
+	VPMINUB  (R9), Y3, Y4
+	VPMINUB  (R10), Y3, Y5
+	VPCMPGTB Y4, Y5, Y4
+	VXORPS   Y4, Y0, Y4
+	VPMINUB  32(R9), Y3, Y5
+	VPMINUB  32(R10), Y3, Y6
+	VPCMPGTB Y5, Y6, Y5
+	VXORPS   Y5, Y0, Y5
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VANDPS   Y2, Y4, Y4
 	VANDPS   Y2, Y5, Y5
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y4, (AX)
-	VMOVNTDQ Y5, 32(AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y4, (R8)
+	VMOVNTDQ Y5, 32(R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, 32(AX)
+no_any_stream:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareEqualInt8AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareEqualInt8AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareEqualInt8AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareEqualInt8AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
+	CMPQ           48(BX), $0x00
+	JNE            not_fixed_y
 
-block:
-	VMOVUPS   (DX), Y3
-	VPCMPEQB  (CX), Y3, Y3
-	VXORPS    Y0, Y3, Y3
-	VMOVUPS   32(DX), Y4
-	VPCMPEQB  32(CX), Y4, Y4
-	VXORPS    Y0, Y4, Y4
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y3
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VPCMPEQB  (R9), Y3, Y4
+	VXORPS    Y4, Y0, Y4
+	VPCMPEQB  32(R9), Y3, Y5
+	VXORPS    Y5, Y0, Y5
+	ADDQ      40(BX), R9
+	VPSHUFB   Y1, Y4, Y4
+	VPMOVMSKB Y4, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y5, Y4
+	VPMOVMSKB Y4, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_y_bit_block
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VPCMPEQB (R9), Y3, Y4
+	VXORPS   Y4, Y0, Y4
+	VPCMPEQB 32(R9), Y3, Y5
+	VXORPS   Y5, Y0, Y5
+	ADDQ     40(BX), R9
+	VANDPS   Y2, Y4, Y4
+	VANDPS   Y2, Y5, Y5
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Y4, (R8)
+	VMOVNTDQ Y5, 32(R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS   (R10), Y3
+	VPCMPEQB  (R9), Y3, Y3
+	VXORPS    Y3, Y0, Y3
+	VMOVUPS   32(R10), Y4
+	VPCMPEQB  32(R9), Y4, Y4
+	VXORPS    Y4, Y0, Y4
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
 	VPSHUFB   Y1, Y3, Y3
-	VPMOVMSKB Y3, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y3, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y4, Y3
-	VPMOVMSKB Y3, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y3, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       any_bit_block
+	JMP       any_bits_done
 
-no_bits:
+no_any_bits:
+any_byte_block:
+	VMOVUPS  (R10), Y3
+	VPCMPEQB (R9), Y3, Y3
+	VXORPS   Y3, Y0, Y3
+	VMOVUPS  32(R10), Y4
+	VPCMPEQB 32(R9), Y4, Y4
+	VXORPS   Y4, Y0, Y4
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VANDPS   Y2, Y3, Y3
 	VANDPS   Y2, Y4, Y4
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y3, (AX)
-	VMOVNTDQ Y4, 32(AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y3, (R8)
+	VMOVNTDQ Y4, 32(R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Y3, (AX)
-	VMOVUPS Y4, 32(AX)
+no_any_stream:
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessInt8AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessInt8AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareLessInt8AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareLessInt8AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
+	CMPQ           40(BX), $0x00
+	JNE            not_fixed_x
 
-block:
-	VMOVUPS   (DX), Y3
-	VPCMPGTB  (CX), Y3, Y3
-	VXORPS    Y0, Y3, Y3
-	VMOVUPS   32(DX), Y4
-	VPCMPGTB  32(CX), Y4, Y4
-	VXORPS    Y0, Y4, Y4
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Y3
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_x_bits
+
+fixed_x_bit_block:
+	VMOVUPS   (R10), Y4
+	VPCMPGTB  Y3, Y4, Y4
+	VXORPS    Y4, Y0, Y4
+	VMOVUPS   32(R10), Y5
+	VPCMPGTB  Y3, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	ADDQ      48(BX), R10
+	VPSHUFB   Y1, Y4, Y4
+	VPMOVMSKB Y4, R9
+	MOVL      R9, (R8)
+	VPSHUFB   Y1, Y5, Y4
+	VPMOVMSKB Y4, R9
+	MOVL      R9, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_x_bit_block
+	JMP       fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VMOVUPS  (R10), Y4
+	VPCMPGTB Y3, Y4, Y4
+	VXORPS   Y4, Y0, Y4
+	VMOVUPS  32(R10), Y5
+	VPCMPGTB Y3, Y5, Y5
+	VXORPS   Y5, Y0, Y5
+	ADDQ     48(BX), R10
+	VANDPS   Y2, Y4, Y4
+	VANDPS   Y2, Y5, Y5
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Y4, (R8)
+	VMOVNTDQ Y5, 32(R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y3
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VPCMPGTB  (R9), Y3, Y4
+	VXORPS    Y4, Y0, Y4
+	VPCMPGTB  32(R9), Y3, Y5
+	VXORPS    Y5, Y0, Y5
+	ADDQ      40(BX), R9
+	VPSHUFB   Y1, Y4, Y4
+	VPMOVMSKB Y4, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y5, Y4
+	VPMOVMSKB Y4, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_y_bit_block
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VPCMPGTB (R9), Y3, Y4
+	VXORPS   Y4, Y0, Y4
+	VPCMPGTB 32(R9), Y3, Y5
+	VXORPS   Y5, Y0, Y5
+	ADDQ     40(BX), R9
+	VANDPS   Y2, Y4, Y4
+	VANDPS   Y2, Y5, Y5
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Y4, (R8)
+	VMOVNTDQ Y5, 32(R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS   (R10), Y3
+	VPCMPGTB  (R9), Y3, Y3
+	VXORPS    Y3, Y0, Y3
+	VMOVUPS   32(R10), Y4
+	VPCMPGTB  32(R9), Y4, Y4
+	VXORPS    Y4, Y0, Y4
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
 	VPSHUFB   Y1, Y3, Y3
-	VPMOVMSKB Y3, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y3, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y4, Y3
-	VPMOVMSKB Y3, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y3, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       any_bit_block
+	JMP       any_bits_done
 
-no_bits:
+no_any_bits:
+any_byte_block:
+	VMOVUPS  (R10), Y3
+	VPCMPGTB (R9), Y3, Y3
+	VXORPS   Y3, Y0, Y3
+	VMOVUPS  32(R10), Y4
+	VPCMPGTB 32(R9), Y4, Y4
+	VXORPS   Y4, Y0, Y4
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VANDPS   Y2, Y3, Y3
 	VANDPS   Y2, Y4, Y4
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y3, (AX)
-	VMOVNTDQ Y4, 32(AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y3, (R8)
+	VMOVNTDQ Y4, 32(R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Y3, (AX)
-	VMOVUPS Y4, 32(AX)
+no_any_stream:
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessUint8AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessUint8AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareLessUint8AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareLessUint8AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VBROADCASTI128 constfbaac905<>+0(SB), Y3
+	CMPQ           40(BX), $0x00
+	JNE            not_fixed_x
 
-block:
-	VXORPS    (CX), Y3, Y4
-	VXORPS    (DX), Y3, Y5
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Y4
+	VXORPS  Y4, Y3, Y4
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_x_bits
+
+fixed_x_bit_block:
+	VXORPS    (R10), Y3, Y5
+	VPCMPGTB  Y4, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	VXORPS    32(R10), Y3, Y6
+	VPCMPGTB  Y4, Y6, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      48(BX), R10
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R9
+	MOVL      R9, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R9
+	MOVL      R9, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_x_bit_block
+	JMP       fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VXORPS   (R10), Y3, Y5
+	VPCMPGTB Y4, Y5, Y5
+	VXORPS   Y5, Y0, Y5
+	VXORPS   32(R10), Y3, Y6
+	VPCMPGTB Y4, Y6, Y6
+	VXORPS   Y6, Y0, Y6
+	ADDQ     48(BX), R10
+	VANDPS   Y2, Y5, Y5
+	VANDPS   Y2, Y6, Y6
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y4
+	VXORPS  Y4, Y3, Y4
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VXORPS    (R9), Y3, Y5
+	VPCMPGTB  Y5, Y4, Y5
+	VXORPS    Y5, Y0, Y5
+	VXORPS    32(R9), Y3, Y6
+	VPCMPGTB  Y6, Y4, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_y_bit_block
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VXORPS   (R9), Y3, Y5
+	VPCMPGTB Y5, Y4, Y5
+	VXORPS   Y5, Y0, Y5
+	VXORPS   32(R9), Y3, Y6
+	VPCMPGTB Y6, Y4, Y6
+	VXORPS   Y6, Y0, Y6
+	ADDQ     40(BX), R9
+	VANDPS   Y2, Y5, Y5
+	VANDPS   Y2, Y6, Y6
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VXORPS    (R9), Y3, Y4
+	VXORPS    (R10), Y3, Y5
 	VPCMPGTB  Y4, Y5, Y4
-	VXORPS    Y0, Y4, Y4
-	VXORPS    32(CX), Y3, Y5
-	VXORPS    32(DX), Y3, Y6
+	VXORPS    Y4, Y0, Y4
+	VXORPS    32(R9), Y3, Y5
+	VXORPS    32(R10), Y3, Y6
 	VPCMPGTB  Y5, Y6, Y5
-	VXORPS    Y0, Y5, Y5
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+	VXORPS    Y5, Y0, Y5
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
 	VPSHUFB   Y1, Y4, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y4, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y5, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y4, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       any_bit_block
+	JMP       any_bits_done
 
-no_bits:
+no_any_bits:
+any_byte_block:
+	VXORPS   (R9), Y3, Y4
+	VXORPS   (R10), Y3, Y5
+	VPCMPGTB Y4, Y5, Y4
+	VXORPS   Y4, Y0, Y4
+	VXORPS   32(R9), Y3, Y5
+	VXORPS   32(R10), Y3, Y6
+	VPCMPGTB Y5, Y6, Y5
+	VXORPS   Y5, Y0, Y5
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VANDPS   Y2, Y4, Y4
 	VANDPS   Y2, Y5, Y5
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y4, (AX)
-	VMOVNTDQ Y5, 32(AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y4, (R8)
+	VMOVNTDQ Y5, 32(R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, 32(AX)
+no_any_stream:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
@@ -1170,224 +1809,713 @@ DATA constfbaac905<>+0(SB)/8, $0x8080808080808080
 DATA constfbaac905<>+8(SB)/8, $0x8080808080808080
 GLOBL constfbaac905<>(SB), RODATA|NOPTR, $16
 
-// func compareEqualInt16AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareEqualInt16AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareEqualInt16AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareEqualInt16AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
+	CMPQ           48(BX), $0x00
+	JNE            not_fixed_y
 
-block:
-	VMOVUPS   (DX), Y3
-	VPCMPEQW  (CX), Y3, Y3
-	VMOVUPS   32(DX), Y4
-	VPCMPEQW  32(CX), Y4, Y4
-	VPACKSSWB Y4, Y3, Y3
-	VPERMQ    $0xd8, Y3, Y3
-	VXORPS    Y0, Y3, Y3
-	VMOVUPS   64(DX), Y4
-	VPCMPEQW  64(CX), Y4, Y4
-	VMOVUPS   96(DX), Y5
-	VPCMPEQW  96(CX), Y5, Y5
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y3
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VPCMPEQW  (R9), Y3, Y4
+	VPCMPEQW  32(R9), Y3, Y5
 	VPACKSSWB Y5, Y4, Y4
 	VPERMQ    $0xd8, Y4, Y4
-	VXORPS    Y0, Y4, Y4
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
-	VPSHUFB   Y1, Y3, Y3
-	VPMOVMSKB Y3, R9
-	MOVL      R9, (AX)
-	VPSHUFB   Y1, Y4, Y3
-	VPMOVMSKB Y3, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VXORPS    Y4, Y0, Y4
+	VPCMPEQW  64(R9), Y3, Y5
+	VPCMPEQW  96(R9), Y3, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	ADDQ      40(BX), R9
+	VPSHUFB   Y1, Y4, Y4
+	VPMOVMSKB Y4, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y5, Y4
+	VPMOVMSKB Y4, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_y_bit_block
+	JMP       fixed_y_bits_done
 
-no_bits:
-	VANDPS   Y2, Y3, Y3
-	VANDPS   Y2, Y4, Y4
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y3, (AX)
-	VMOVNTDQ Y4, 32(AX)
-	JMP      stream_done
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VPCMPEQW  (R9), Y3, Y4
+	VPCMPEQW  32(R9), Y3, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VXORPS    Y4, Y0, Y4
+	VPCMPEQW  64(R9), Y3, Y5
+	VPCMPEQW  96(R9), Y3, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	ADDQ      40(BX), R9
+	VANDPS    Y2, Y4, Y4
+	VANDPS    Y2, Y5, Y5
+	TESTQ     $0x00000008, DI
+	JZ        no_fixed_y_stream
+	VMOVNTDQ  Y4, (R8)
+	VMOVNTDQ  Y5, 32(R8)
+	JMP       fixed_y_stream_done
 
-no_stream:
-	VMOVUPS Y3, (AX)
-	VMOVUPS Y4, 32(AX)
+no_fixed_y_stream:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
 	VZEROUPPER
 	RET
 
-// func compareLessInt16AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
-// Requires: AVX, AVX2, CMOV
-TEXT ·compareLessInt16AVX2(SB), NOSPLIT, $0-56
-	MOVQ           dst+0(FP), AX
-	MOVQ           x+8(FP), CX
-	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
-	VBROADCASTI128 const312ec415<>+0(SB), Y2
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
 
-block:
-	VMOVUPS   (DX), Y3
-	VPCMPGTW  (CX), Y3, Y3
-	VMOVUPS   32(DX), Y4
-	VPCMPGTW  32(CX), Y4, Y4
+any_bit_block:
+	VMOVUPS   (R10), Y3
+	VPCMPEQW  (R9), Y3, Y3
+	VMOVUPS   32(R10), Y4
+	VPCMPEQW  32(R9), Y4, Y4
 	VPACKSSWB Y4, Y3, Y3
 	VPERMQ    $0xd8, Y3, Y3
-	VXORPS    Y0, Y3, Y3
-	VMOVUPS   64(DX), Y4
-	VPCMPGTW  64(CX), Y4, Y4
-	VMOVUPS   96(DX), Y5
-	VPCMPGTW  96(CX), Y5, Y5
+	VXORPS    Y3, Y0, Y3
+	VMOVUPS   64(R10), Y4
+	VPCMPEQW  64(R9), Y4, Y4
+	VMOVUPS   96(R10), Y5
+	VPCMPEQW  96(R9), Y5, Y5
 	VPACKSSWB Y5, Y4, Y4
 	VPERMQ    $0xd8, Y4, Y4
-	VXORPS    Y0, Y4, Y4
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+	VXORPS    Y4, Y0, Y4
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
 	VPSHUFB   Y1, Y3, Y3
-	VPMOVMSKB Y3, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y3, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y4, Y3
-	VPMOVMSKB Y3, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y3, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       any_bit_block
+	JMP       any_bits_done
 
-no_bits:
-	VANDPS   Y2, Y3, Y3
-	VANDPS   Y2, Y4, Y4
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y3, (AX)
-	VMOVNTDQ Y4, 32(AX)
-	JMP      stream_done
+no_any_bits:
+any_byte_block:
+	VMOVUPS   (R10), Y3
+	VPCMPEQW  (R9), Y3, Y3
+	VMOVUPS   32(R10), Y4
+	VPCMPEQW  32(R9), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VXORPS    Y3, Y0, Y3
+	VMOVUPS   64(R10), Y4
+	VPCMPEQW  64(R9), Y4, Y4
+	VMOVUPS   96(R10), Y5
+	VPCMPEQW  96(R9), Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VXORPS    Y4, Y0, Y4
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	VANDPS    Y2, Y3, Y3
+	VANDPS    Y2, Y4, Y4
+	TESTQ     $0x00000008, DI
+	JZ        no_any_stream
+	VMOVNTDQ  Y3, (R8)
+	VMOVNTDQ  Y4, 32(R8)
+	JMP       any_stream_done
 
-no_stream:
-	VMOVUPS Y3, (AX)
-	VMOVUPS Y4, 32(AX)
+no_any_stream:
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessUint16AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessInt16AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareLessUint16AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareLessInt16AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
+	VBROADCASTI128 const312ec415<>+0(SB), Y2
+	CMPQ           40(BX), $0x00
+	JNE            not_fixed_x
+
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Y3
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_x_bits
+
+fixed_x_bit_block:
+	VMOVUPS   (R10), Y4
+	VPCMPGTW  Y3, Y4, Y4
+	VMOVUPS   32(R10), Y5
+	VPCMPGTW  Y3, Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VXORPS    Y4, Y0, Y4
+	VMOVUPS   64(R10), Y5
+	VPCMPGTW  Y3, Y5, Y5
+	VMOVUPS   96(R10), Y6
+	VPCMPGTW  Y3, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	ADDQ      48(BX), R10
+	VPSHUFB   Y1, Y4, Y4
+	VPMOVMSKB Y4, R9
+	MOVL      R9, (R8)
+	VPSHUFB   Y1, Y5, Y4
+	VPMOVMSKB Y4, R9
+	MOVL      R9, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_x_bit_block
+	JMP       fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VMOVUPS   (R10), Y4
+	VPCMPGTW  Y3, Y4, Y4
+	VMOVUPS   32(R10), Y5
+	VPCMPGTW  Y3, Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VXORPS    Y4, Y0, Y4
+	VMOVUPS   64(R10), Y5
+	VPCMPGTW  Y3, Y5, Y5
+	VMOVUPS   96(R10), Y6
+	VPCMPGTW  Y3, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	ADDQ      48(BX), R10
+	VANDPS    Y2, Y4, Y4
+	VANDPS    Y2, Y5, Y5
+	TESTQ     $0x00000008, DI
+	JZ        no_fixed_x_stream
+	VMOVNTDQ  Y4, (R8)
+	VMOVNTDQ  Y5, 32(R8)
+	JMP       fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y3
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VPCMPGTW  (R9), Y3, Y4
+	VPCMPGTW  32(R9), Y3, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VXORPS    Y4, Y0, Y4
+	VPCMPGTW  64(R9), Y3, Y5
+	VPCMPGTW  96(R9), Y3, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	ADDQ      40(BX), R9
+	VPSHUFB   Y1, Y4, Y4
+	VPMOVMSKB Y4, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y5, Y4
+	VPMOVMSKB Y4, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_y_bit_block
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VPCMPGTW  (R9), Y3, Y4
+	VPCMPGTW  32(R9), Y3, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VXORPS    Y4, Y0, Y4
+	VPCMPGTW  64(R9), Y3, Y5
+	VPCMPGTW  96(R9), Y3, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	ADDQ      40(BX), R9
+	VANDPS    Y2, Y4, Y4
+	VANDPS    Y2, Y5, Y5
+	TESTQ     $0x00000008, DI
+	JZ        no_fixed_y_stream
+	VMOVNTDQ  Y4, (R8)
+	VMOVNTDQ  Y5, 32(R8)
+	JMP       fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS   (R10), Y3
+	VPCMPGTW  (R9), Y3, Y3
+	VMOVUPS   32(R10), Y4
+	VPCMPGTW  32(R9), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VXORPS    Y3, Y0, Y3
+	VMOVUPS   64(R10), Y4
+	VPCMPGTW  64(R9), Y4, Y4
+	VMOVUPS   96(R10), Y5
+	VPCMPGTW  96(R9), Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VXORPS    Y4, Y0, Y4
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	VPSHUFB   Y1, Y3, Y3
+	VPMOVMSKB Y3, R12
+	MOVL      R12, (R8)
+	VPSHUFB   Y1, Y4, Y3
+	VPMOVMSKB Y3, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       any_bit_block
+	JMP       any_bits_done
+
+no_any_bits:
+any_byte_block:
+	VMOVUPS   (R10), Y3
+	VPCMPGTW  (R9), Y3, Y3
+	VMOVUPS   32(R10), Y4
+	VPCMPGTW  32(R9), Y4, Y4
+	VPACKSSWB Y4, Y3, Y3
+	VPERMQ    $0xd8, Y3, Y3
+	VXORPS    Y3, Y0, Y3
+	VMOVUPS   64(R10), Y4
+	VPCMPGTW  64(R9), Y4, Y4
+	VMOVUPS   96(R10), Y5
+	VPCMPGTW  96(R9), Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VXORPS    Y4, Y0, Y4
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	VANDPS    Y2, Y3, Y3
+	VANDPS    Y2, Y4, Y4
+	TESTQ     $0x00000008, DI
+	JZ        no_any_stream
+	VMOVNTDQ  Y3, (R8)
+	VMOVNTDQ  Y4, 32(R8)
+	JMP       any_stream_done
+
+no_any_stream:
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, 32(R8)
+
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
+
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
+	VZEROUPPER
+	RET
+
+// func compareLessUint16AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
+// Requires: AVX, AVX2, CMOV
+TEXT ·compareLessUint16AVX2(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           x+8(FP), CX
+	MOVQ           y+16(FP), DX
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VBROADCASTI128 const2bfba905<>+0(SB), Y3
+	CMPQ           40(BX), $0x00
+	JNE            not_fixed_x
 
-block:
-	VXORPS    (CX), Y3, Y4
-	VXORPS    (DX), Y3, Y5
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Y4
+	VXORPS  Y4, Y3, Y4
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_x_bits
+
+fixed_x_bit_block:
+	VXORPS    (R10), Y3, Y5
+	VPCMPGTW  Y4, Y5, Y5
+	VXORPS    32(R10), Y3, Y6
+	VPCMPGTW  Y4, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	VXORPS    64(R10), Y3, Y6
+	VPCMPGTW  Y4, Y6, Y6
+	VXORPS    96(R10), Y3, Y7
+	VPCMPGTW  Y4, Y7, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPERMQ    $0xd8, Y6, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      48(BX), R10
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R9
+	MOVL      R9, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R9
+	MOVL      R9, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_x_bit_block
+	JMP       fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VXORPS    (R10), Y3, Y5
+	VPCMPGTW  Y4, Y5, Y5
+	VXORPS    32(R10), Y3, Y6
+	VPCMPGTW  Y4, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	VXORPS    64(R10), Y3, Y6
+	VPCMPGTW  Y4, Y6, Y6
+	VXORPS    96(R10), Y3, Y7
+	VPCMPGTW  Y4, Y7, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPERMQ    $0xd8, Y6, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      48(BX), R10
+	VANDPS    Y2, Y5, Y5
+	VANDPS    Y2, Y6, Y6
+	TESTQ     $0x00000008, DI
+	JZ        no_fixed_x_stream
+	VMOVNTDQ  Y5, (R8)
+	VMOVNTDQ  Y6, 32(R8)
+	JMP       fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y4
+	VXORPS  Y4, Y3, Y4
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VXORPS    (R9), Y3, Y5
+	VPCMPGTW  Y5, Y4, Y5
+	VXORPS    32(R9), Y3, Y6
+	VPCMPGTW  Y6, Y4, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	VXORPS    64(R9), Y3, Y6
+	VPCMPGTW  Y6, Y4, Y6
+	VXORPS    96(R9), Y3, Y7
+	VPCMPGTW  Y7, Y4, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPERMQ    $0xd8, Y6, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_y_bit_block
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VXORPS    (R9), Y3, Y5
+	VPCMPGTW  Y5, Y4, Y5
+	VXORPS    32(R9), Y3, Y6
+	VPCMPGTW  Y6, Y4, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	VXORPS    64(R9), Y3, Y6
+	VPCMPGTW  Y6, Y4, Y6
+	VXORPS    96(R9), Y3, Y7
+	VPCMPGTW  Y7, Y4, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPERMQ    $0xd8, Y6, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	VANDPS    Y2, Y5, Y5
+	VANDPS    Y2, Y6, Y6
+	TESTQ     $0x00000008, DI
+	JZ        no_fixed_y_stream
+	VMOVNTDQ  Y5, (R8)
+	VMOVNTDQ  Y6, 32(R8)
+	JMP       fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VXORPS    (R9), Y3, Y4
+	VXORPS    (R10), Y3, Y5
 	VPCMPGTW  Y4, Y5, Y4
-	VXORPS    32(CX), Y3, Y5
-	VXORPS    32(DX), Y3, Y6
+	VXORPS    32(R9), Y3, Y5
+	VXORPS    32(R10), Y3, Y6
 	VPCMPGTW  Y5, Y6, Y5
 	VPACKSSWB Y5, Y4, Y4
 	VPERMQ    $0xd8, Y4, Y4
-	VXORPS    Y0, Y4, Y4
-	VXORPS    64(CX), Y3, Y5
-	VXORPS    64(DX), Y3, Y6
+	VXORPS    Y4, Y0, Y4
+	VXORPS    64(R9), Y3, Y5
+	VXORPS    64(R10), Y3, Y6
 	VPCMPGTW  Y5, Y6, Y5
-	VXORPS    96(CX), Y3, Y6
-	VXORPS    96(DX), Y3, Y7
+	VXORPS    96(R9), Y3, Y6
+	VXORPS    96(R10), Y3, Y7
 	VPCMPGTW  Y6, Y7, Y6
 	VPACKSSWB Y6, Y5, Y5
 	VPERMQ    $0xd8, Y5, Y5
-	VXORPS    Y0, Y5, Y5
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+	VXORPS    Y5, Y0, Y5
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
 	VPSHUFB   Y1, Y4, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y4, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y5, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y4, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       any_bit_block
+	JMP       any_bits_done
 
-no_bits:
-	VANDPS   Y2, Y4, Y4
-	VANDPS   Y2, Y5, Y5
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y4, (AX)
-	VMOVNTDQ Y5, 32(AX)
-	JMP      stream_done
+no_any_bits:
+any_byte_block:
+	VXORPS    (R9), Y3, Y4
+	VXORPS    (R10), Y3, Y5
+	VPCMPGTW  Y4, Y5, Y4
+	VXORPS    32(R9), Y3, Y5
+	VXORPS    32(R10), Y3, Y6
+	VPCMPGTW  Y5, Y6, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMQ    $0xd8, Y4, Y4
+	VXORPS    Y4, Y0, Y4
+	VXORPS    64(R9), Y3, Y5
+	VXORPS    64(R10), Y3, Y6
+	VPCMPGTW  Y5, Y6, Y5
+	VXORPS    96(R9), Y3, Y6
+	VXORPS    96(R10), Y3, Y7
+	VPCMPGTW  Y6, Y7, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	VANDPS    Y2, Y4, Y4
+	VANDPS    Y2, Y5, Y5
+	TESTQ     $0x00000008, DI
+	JZ        no_any_stream
+	VMOVNTDQ  Y4, (R8)
+	VMOVNTDQ  Y5, 32(R8)
+	JMP       any_stream_done
 
-no_stream:
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, 32(AX)
+no_any_stream:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
@@ -1395,88 +2523,166 @@ DATA const2bfba905<>+0(SB)/8, $0x8000800080008000
 DATA const2bfba905<>+8(SB)/8, $0x8000800080008000
 GLOBL const2bfba905<>(SB), RODATA|NOPTR, $16
 
-// func compareEqualInt32AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareEqualInt32AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareEqualInt32AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareEqualInt32AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VMOVUPS        const270d3b65<>+0(SB), Y3
+	CMPQ           48(BX), $0x00
+	JNE            not_fixed_y
 
-block:
-	VMOVUPS   (DX), Y4
-	VPCMPEQD  (CX), Y4, Y4
-	VMOVUPS   32(DX), Y5
-	VPCMPEQD  32(CX), Y5, Y5
-	VPACKSSDW Y5, Y4, Y4
-	VMOVUPS   64(DX), Y5
-	VPCMPEQD  64(CX), Y5, Y5
-	VMOVUPS   96(DX), Y6
-	VPCMPEQD  96(CX), Y6, Y6
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y4
+
+fixed_y_block:
+	VPCMPEQD  (R9), Y4, Y5
+	VPCMPEQD  32(R9), Y4, Y6
 	VPACKSSDW Y6, Y5, Y5
-	VPACKSSWB Y5, Y4, Y4
-	VPERMD    Y4, Y3, Y4
-	VXORPS    Y0, Y4, Y4
-	VMOVUPS   128(DX), Y5
-	VPCMPEQD  128(CX), Y5, Y5
-	VMOVUPS   160(DX), Y6
-	VPCMPEQD  160(CX), Y6, Y6
-	VPACKSSDW Y6, Y5, Y5
-	VMOVUPS   192(DX), Y6
-	VPCMPEQD  192(CX), Y6, Y6
-	VMOVUPS   224(DX), Y7
-	VPCMPEQD  224(CX), Y7, Y7
+	VPCMPEQD  64(R9), Y4, Y6
+	VPCMPEQD  96(R9), Y4, Y7
 	VPACKSSDW Y7, Y6, Y6
 	VPACKSSWB Y6, Y5, Y5
 	VPERMD    Y5, Y3, Y5
-	VXORPS    Y0, Y5, Y5
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
-	VPSHUFB   Y1, Y4, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, (AX)
-	VPSHUFB   Y1, Y5, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VXORPS    Y5, Y0, Y5
+	VPCMPEQD  128(R9), Y4, Y6
+	VPCMPEQD  160(R9), Y4, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VPCMPEQD  192(R9), Y4, Y7
+	VPCMPEQD  224(R9), Y4, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPERMD    Y6, Y3, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	TESTQ     $0x00000002, DI
+	JZ        no_fixed_y_bits
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       fixed_y_bits_done
 
-no_bits:
+no_fixed_y_bits:
+	VANDPS   Y2, Y5, Y5
+	VANDPS   Y2, Y6, Y6
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+
+fixed_y_bits_done:
+	DECQ R11
+	JNZ  fixed_y_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS   (R10), Y4
+	VPCMPEQD  (R9), Y4, Y4
+	VMOVUPS   32(R10), Y5
+	VPCMPEQD  32(R9), Y5, Y5
+	VPACKSSDW Y5, Y4, Y4
+	VMOVUPS   64(R10), Y5
+	VPCMPEQD  64(R9), Y5, Y5
+	VMOVUPS   96(R10), Y6
+	VPCMPEQD  96(R9), Y6, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMD    Y4, Y3, Y4
+	VXORPS    Y4, Y0, Y4
+	VMOVUPS   128(R10), Y5
+	VPCMPEQD  128(R9), Y5, Y5
+	VMOVUPS   160(R10), Y6
+	VPCMPEQD  160(R9), Y6, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VMOVUPS   192(R10), Y6
+	VPCMPEQD  192(R9), Y6, Y6
+	VMOVUPS   224(R10), Y7
+	VPCMPEQD  224(R9), Y7, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMD    Y5, Y3, Y5
+	VXORPS    Y5, Y0, Y5
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	TESTQ     $0x00000002, DI
+	JZ        no_any_bits
+	VPSHUFB   Y1, Y4, Y4
+	VPMOVMSKB Y4, R12
+	MOVL      R12, (R8)
+	VPSHUFB   Y1, Y5, Y4
+	VPMOVMSKB Y4, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       any_bits_done
+
+no_any_bits:
 	VANDPS   Y2, Y4, Y4
 	VANDPS   Y2, Y5, Y5
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y4, (AX)
-	VMOVNTDQ Y5, 32(AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y4, (R8)
+	VMOVNTDQ Y5, 32(R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, 32(AX)
+no_any_stream:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
@@ -1486,182 +2692,502 @@ DATA const270d3b65<>+16(SB)/8, $0x0000000600000002
 DATA const270d3b65<>+24(SB)/8, $0x0000000700000003
 GLOBL const270d3b65<>(SB), RODATA|NOPTR, $32
 
-// func compareLessInt32AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessInt32AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareLessInt32AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareLessInt32AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VMOVUPS        const270d3b65<>+0(SB), Y3
+	CMPQ           40(BX), $0x00
+	JNE            not_fixed_x
 
-block:
-	VMOVUPS   (DX), Y4
-	VPCMPGTD  (CX), Y4, Y4
-	VMOVUPS   32(DX), Y5
-	VPCMPGTD  32(CX), Y5, Y5
-	VPACKSSDW Y5, Y4, Y4
-	VMOVUPS   64(DX), Y5
-	VPCMPGTD  64(CX), Y5, Y5
-	VMOVUPS   96(DX), Y6
-	VPCMPGTD  96(CX), Y6, Y6
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Y4
+
+fixed_x_block:
+	VMOVUPS   (R10), Y5
+	VPCMPGTD  Y4, Y5, Y5
+	VMOVUPS   32(R10), Y6
+	VPCMPGTD  Y4, Y6, Y6
 	VPACKSSDW Y6, Y5, Y5
-	VPACKSSWB Y5, Y4, Y4
-	VPERMD    Y4, Y3, Y4
-	VXORPS    Y0, Y4, Y4
-	VMOVUPS   128(DX), Y5
-	VPCMPGTD  128(CX), Y5, Y5
-	VMOVUPS   160(DX), Y6
-	VPCMPGTD  160(CX), Y6, Y6
-	VPACKSSDW Y6, Y5, Y5
-	VMOVUPS   192(DX), Y6
-	VPCMPGTD  192(CX), Y6, Y6
-	VMOVUPS   224(DX), Y7
-	VPCMPGTD  224(CX), Y7, Y7
+	VMOVUPS   64(R10), Y6
+	VPCMPGTD  Y4, Y6, Y6
+	VMOVUPS   96(R10), Y7
+	VPCMPGTD  Y4, Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
 	VPACKSSWB Y6, Y5, Y5
 	VPERMD    Y5, Y3, Y5
-	VXORPS    Y0, Y5, Y5
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
-	VPSHUFB   Y1, Y4, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, (AX)
-	VPSHUFB   Y1, Y5, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   128(R10), Y6
+	VPCMPGTD  Y4, Y6, Y6
+	VMOVUPS   160(R10), Y7
+	VPCMPGTD  Y4, Y7, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VMOVUPS   192(R10), Y7
+	VPCMPGTD  Y4, Y7, Y7
+	VMOVUPS   224(R10), Y8
+	VPCMPGTD  Y4, Y8, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPERMD    Y6, Y3, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      48(BX), R10
+	TESTQ     $0x00000002, DI
+	JZ        no_fixed_x_bits
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R9
+	MOVL      R9, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R9
+	MOVL      R9, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       fixed_x_bits_done
 
-no_bits:
-	VANDPS   Y2, Y4, Y4
+no_fixed_x_bits:
 	VANDPS   Y2, Y5, Y5
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y4, (AX)
-	VMOVNTDQ Y5, 32(AX)
-	JMP      stream_done
+	VANDPS   Y2, Y6, Y6
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      fixed_x_stream_done
 
-no_stream:
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, 32(AX)
+no_fixed_x_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+fixed_x_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+fixed_x_bits_done:
+	DECQ R11
+	JNZ  fixed_x_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
 	VZEROUPPER
 	RET
 
-// func compareLessUint32AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y4
+
+fixed_y_block:
+	VPCMPGTD  (R9), Y4, Y5
+	VPCMPGTD  32(R9), Y4, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VPCMPGTD  64(R9), Y4, Y6
+	VPCMPGTD  96(R9), Y4, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMD    Y5, Y3, Y5
+	VXORPS    Y5, Y0, Y5
+	VPCMPGTD  128(R9), Y4, Y6
+	VPCMPGTD  160(R9), Y4, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VPCMPGTD  192(R9), Y4, Y7
+	VPCMPGTD  224(R9), Y4, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPERMD    Y6, Y3, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	TESTQ     $0x00000002, DI
+	JZ        no_fixed_y_bits
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+	VANDPS   Y2, Y5, Y5
+	VANDPS   Y2, Y6, Y6
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+
+fixed_y_bits_done:
+	DECQ R11
+	JNZ  fixed_y_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS   (R10), Y4
+	VPCMPGTD  (R9), Y4, Y4
+	VMOVUPS   32(R10), Y5
+	VPCMPGTD  32(R9), Y5, Y5
+	VPACKSSDW Y5, Y4, Y4
+	VMOVUPS   64(R10), Y5
+	VPCMPGTD  64(R9), Y5, Y5
+	VMOVUPS   96(R10), Y6
+	VPCMPGTD  96(R9), Y6, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMD    Y4, Y3, Y4
+	VXORPS    Y4, Y0, Y4
+	VMOVUPS   128(R10), Y5
+	VPCMPGTD  128(R9), Y5, Y5
+	VMOVUPS   160(R10), Y6
+	VPCMPGTD  160(R9), Y6, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VMOVUPS   192(R10), Y6
+	VPCMPGTD  192(R9), Y6, Y6
+	VMOVUPS   224(R10), Y7
+	VPCMPGTD  224(R9), Y7, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMD    Y5, Y3, Y5
+	VXORPS    Y5, Y0, Y5
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	TESTQ     $0x00000002, DI
+	JZ        no_any_bits
+	VPSHUFB   Y1, Y4, Y4
+	VPMOVMSKB Y4, R12
+	MOVL      R12, (R8)
+	VPSHUFB   Y1, Y5, Y4
+	VPMOVMSKB Y4, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       any_bits_done
+
+no_any_bits:
+	VANDPS   Y2, Y4, Y4
+	VANDPS   Y2, Y5, Y5
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y4, (R8)
+	VMOVNTDQ Y5, 32(R8)
+	JMP      any_stream_done
+
+no_any_stream:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+
+any_stream_done:
+	ADDQ $0x40, R8
+
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
+	VZEROUPPER
+	RET
+
+// func compareLessUint32AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareLessUint32AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareLessUint32AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VBROADCASTI128 const67156305<>+0(SB), Y3
 	VMOVUPS        const270d3b65<>+0(SB), Y4
+	CMPQ           40(BX), $0x00
+	JNE            not_fixed_x
 
-block:
-	VXORPS    (CX), Y3, Y5
-	VXORPS    (DX), Y3, Y6
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Y5
+	VXORPS  Y5, Y3, Y5
+
+fixed_x_block:
+	VXORPS    (R10), Y3, Y6
+	VPCMPGTD  Y5, Y6, Y6
+	VXORPS    32(R10), Y3, Y7
+	VPCMPGTD  Y5, Y7, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VXORPS    64(R10), Y3, Y7
+	VPCMPGTD  Y5, Y7, Y7
+	VXORPS    96(R10), Y3, Y8
+	VPCMPGTD  Y5, Y8, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPERMD    Y6, Y4, Y6
+	VXORPS    Y6, Y0, Y6
+	VXORPS    128(R10), Y3, Y7
+	VPCMPGTD  Y5, Y7, Y7
+	VXORPS    160(R10), Y3, Y8
+	VPCMPGTD  Y5, Y8, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VXORPS    192(R10), Y3, Y8
+	VPCMPGTD  Y5, Y8, Y8
+	VXORPS    224(R10), Y3, Y9
+	VPCMPGTD  Y5, Y9, Y9
+	VPACKSSDW Y9, Y8, Y8
+	VPACKSSWB Y8, Y7, Y7
+	VPERMD    Y7, Y4, Y7
+	VXORPS    Y7, Y0, Y7
+	ADDQ      48(BX), R10
+	TESTQ     $0x00000002, DI
+	JZ        no_fixed_x_bits
+	VPSHUFB   Y1, Y6, Y6
+	VPMOVMSKB Y6, R9
+	MOVL      R9, (R8)
+	VPSHUFB   Y1, Y7, Y6
+	VPMOVMSKB Y6, R9
+	MOVL      R9, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       fixed_x_bits_done
+
+no_fixed_x_bits:
+	VANDPS   Y2, Y6, Y6
+	VANDPS   Y2, Y7, Y7
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Y6, (R8)
+	VMOVNTDQ Y7, 32(R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Y6, (R8)
+	VMOVUPS Y7, 32(R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+
+fixed_x_bits_done:
+	DECQ R11
+	JNZ  fixed_x_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y5
+	VXORPS  Y5, Y3, Y5
+
+fixed_y_block:
+	VXORPS    (R9), Y3, Y6
+	VPCMPGTD  Y6, Y5, Y6
+	VXORPS    32(R9), Y3, Y7
+	VPCMPGTD  Y7, Y5, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VXORPS    64(R9), Y3, Y7
+	VPCMPGTD  Y7, Y5, Y7
+	VXORPS    96(R9), Y3, Y8
+	VPCMPGTD  Y8, Y5, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPERMD    Y6, Y4, Y6
+	VXORPS    Y6, Y0, Y6
+	VXORPS    128(R9), Y3, Y7
+	VPCMPGTD  Y7, Y5, Y7
+	VXORPS    160(R9), Y3, Y8
+	VPCMPGTD  Y8, Y5, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VXORPS    192(R9), Y3, Y8
+	VPCMPGTD  Y8, Y5, Y8
+	VXORPS    224(R9), Y3, Y9
+	VPCMPGTD  Y9, Y5, Y9
+	VPACKSSDW Y9, Y8, Y8
+	VPACKSSWB Y8, Y7, Y7
+	VPERMD    Y7, Y4, Y7
+	VXORPS    Y7, Y0, Y7
+	ADDQ      40(BX), R9
+	TESTQ     $0x00000002, DI
+	JZ        no_fixed_y_bits
+	VPSHUFB   Y1, Y6, Y6
+	VPMOVMSKB Y6, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y7, Y6
+	VPMOVMSKB Y6, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+	VANDPS   Y2, Y6, Y6
+	VANDPS   Y2, Y7, Y7
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Y6, (R8)
+	VMOVNTDQ Y7, 32(R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y6, (R8)
+	VMOVUPS Y7, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+
+fixed_y_bits_done:
+	DECQ R11
+	JNZ  fixed_y_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VXORPS    (R9), Y3, Y5
+	VXORPS    (R10), Y3, Y6
 	VPCMPGTD  Y5, Y6, Y5
-	VXORPS    32(CX), Y3, Y6
-	VXORPS    32(DX), Y3, Y7
+	VXORPS    32(R9), Y3, Y6
+	VXORPS    32(R10), Y3, Y7
 	VPCMPGTD  Y6, Y7, Y6
 	VPACKSSDW Y6, Y5, Y5
-	VXORPS    64(CX), Y3, Y6
-	VXORPS    64(DX), Y3, Y7
+	VXORPS    64(R9), Y3, Y6
+	VXORPS    64(R10), Y3, Y7
 	VPCMPGTD  Y6, Y7, Y6
-	VXORPS    96(CX), Y3, Y7
-	VXORPS    96(DX), Y3, Y8
+	VXORPS    96(R9), Y3, Y7
+	VXORPS    96(R10), Y3, Y8
 	VPCMPGTD  Y7, Y8, Y7
 	VPACKSSDW Y7, Y6, Y6
 	VPACKSSWB Y6, Y5, Y5
 	VPERMD    Y5, Y4, Y5
-	VXORPS    Y0, Y5, Y5
-	VXORPS    128(CX), Y3, Y6
-	VXORPS    128(DX), Y3, Y7
+	VXORPS    Y5, Y0, Y5
+	VXORPS    128(R9), Y3, Y6
+	VXORPS    128(R10), Y3, Y7
 	VPCMPGTD  Y6, Y7, Y6
-	VXORPS    160(CX), Y3, Y7
-	VXORPS    160(DX), Y3, Y8
+	VXORPS    160(R9), Y3, Y7
+	VXORPS    160(R10), Y3, Y8
 	VPCMPGTD  Y7, Y8, Y7
 	VPACKSSDW Y7, Y6, Y6
-	VXORPS    192(CX), Y3, Y7
-	VXORPS    192(DX), Y3, Y8
+	VXORPS    192(R9), Y3, Y7
+	VXORPS    192(R10), Y3, Y8
 	VPCMPGTD  Y7, Y8, Y7
-	VXORPS    224(CX), Y3, Y8
-	VXORPS    224(DX), Y3, Y9
+	VXORPS    224(R9), Y3, Y8
+	VXORPS    224(R10), Y3, Y9
 	VPCMPGTD  Y8, Y9, Y8
 	VPACKSSDW Y8, Y7, Y7
 	VPACKSSWB Y7, Y6, Y6
 	VPERMD    Y6, Y4, Y6
-	VXORPS    Y0, Y6, Y6
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	TESTQ     $0x00000002, DI
+	JZ        no_any_bits
 	VPSHUFB   Y1, Y5, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y5, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y6, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y5, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       any_bits_done
 
-no_bits:
+no_any_bits:
 	VANDPS   Y2, Y5, Y5
 	VANDPS   Y2, Y6, Y6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y5, (AX)
-	VMOVNTDQ Y6, 32(AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Y5, (AX)
-	VMOVUPS Y6, 32(AX)
+no_any_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
@@ -1669,115 +3195,125 @@ DATA const67156305<>+0(SB)/8, $0x8000000080000000
 DATA const67156305<>+8(SB)/8, $0x8000000080000000
 GLOBL const67156305<>(SB), RODATA|NOPTR, $16
 
-// func compareEqualInt64AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareEqualInt64AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareEqualInt64AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareEqualInt64AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VMOVUPS        const270d3b65<>+0(SB), Y3
 	VBROADCASTI128 const88cc930d<>+0(SB), Y4
 
-block:
-	VMOVUPS   (DX), Y5
-	VPCMPEQQ  (CX), Y5, Y5
-	VMOVUPS   32(DX), Y6
-	VPCMPEQQ  32(CX), Y6, Y6
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS   (R10), Y5
+	VPCMPEQQ  (R9), Y5, Y5
+	VMOVUPS   32(R10), Y6
+	VPCMPEQQ  32(R9), Y6, Y6
 	VPACKSSDW Y6, Y5, Y5
-	VMOVUPS   64(DX), Y6
-	VPCMPEQQ  64(CX), Y6, Y6
-	VMOVUPS   96(DX), Y7
-	VPCMPEQQ  96(CX), Y7, Y7
+	VMOVUPS   64(R10), Y6
+	VPCMPEQQ  64(R9), Y6, Y6
+	VMOVUPS   96(R10), Y7
+	VPCMPEQQ  96(R9), Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
 	VPACKSSDW Y6, Y5, Y5
-	VMOVUPS   128(DX), Y6
-	VPCMPEQQ  128(CX), Y6, Y6
-	VMOVUPS   160(DX), Y7
-	VPCMPEQQ  160(CX), Y7, Y7
+	VMOVUPS   128(R10), Y6
+	VPCMPEQQ  128(R9), Y6, Y6
+	VMOVUPS   160(R10), Y7
+	VPCMPEQQ  160(R9), Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
-	VMOVUPS   192(DX), Y7
-	VPCMPEQQ  192(CX), Y7, Y7
-	VMOVUPS   224(DX), Y8
-	VPCMPEQQ  224(CX), Y8, Y8
+	VMOVUPS   192(R10), Y7
+	VPCMPEQQ  192(R9), Y7, Y7
+	VMOVUPS   224(R10), Y8
+	VPCMPEQQ  224(R9), Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
 	VPACKSSWB Y6, Y5, Y5
 	VPERMD    Y5, Y3, Y5
 	VPSHUFB   Y4, Y5, Y5
-	VXORPS    Y0, Y5, Y5
-	VMOVUPS   256(DX), Y6
-	VPCMPEQQ  256(CX), Y6, Y6
-	VMOVUPS   288(DX), Y7
-	VPCMPEQQ  288(CX), Y7, Y7
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   256(R10), Y6
+	VPCMPEQQ  256(R9), Y6, Y6
+	VMOVUPS   288(R10), Y7
+	VPCMPEQQ  288(R9), Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
-	VMOVUPS   320(DX), Y7
-	VPCMPEQQ  320(CX), Y7, Y7
-	VMOVUPS   352(DX), Y8
-	VPCMPEQQ  352(CX), Y8, Y8
+	VMOVUPS   320(R10), Y7
+	VPCMPEQQ  320(R9), Y7, Y7
+	VMOVUPS   352(R10), Y8
+	VPCMPEQQ  352(R9), Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
-	VMOVUPS   384(DX), Y7
-	VPCMPEQQ  384(CX), Y7, Y7
-	VMOVUPS   416(DX), Y8
-	VPCMPEQQ  416(CX), Y8, Y8
+	VMOVUPS   384(R10), Y7
+	VPCMPEQQ  384(R9), Y7, Y7
+	VMOVUPS   416(R10), Y8
+	VPCMPEQQ  416(R9), Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
-	VMOVUPS   448(DX), Y8
-	VPCMPEQQ  448(CX), Y8, Y8
-	VMOVUPS   480(DX), Y9
-	VPCMPEQQ  480(CX), Y9, Y9
+	VMOVUPS   448(R10), Y8
+	VPCMPEQQ  448(R9), Y8, Y8
+	VMOVUPS   480(R10), Y9
+	VPCMPEQQ  480(R9), Y9, Y9
 	VPACKSSDW Y9, Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
 	VPACKSSWB Y7, Y6, Y6
 	VPERMD    Y6, Y3, Y6
 	VPSHUFB   Y4, Y6, Y6
-	VXORPS    Y0, Y6, Y6
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	TESTQ     $0x00000002, DI
+	JZ        no_any_bits
 	VPSHUFB   Y1, Y5, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y5, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y6, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y5, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       any_bits_done
 
-no_bits:
+no_any_bits:
 	VANDPS   Y2, Y5, Y5
 	VANDPS   Y2, Y6, Y6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y5, (AX)
-	VMOVNTDQ Y6, 32(AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Y5, (AX)
-	VMOVUPS Y6, 32(AX)
+no_any_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
@@ -1785,244 +3321,264 @@ DATA const88cc930d<>+0(SB)/8, $0x0706030205040100
 DATA const88cc930d<>+8(SB)/8, $0x0f0e0b0a0d0c0908
 GLOBL const88cc930d<>(SB), RODATA|NOPTR, $16
 
-// func compareLessInt64AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessInt64AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareLessInt64AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareLessInt64AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VMOVUPS        const270d3b65<>+0(SB), Y3
 	VBROADCASTI128 const88cc930d<>+0(SB), Y4
 
-block:
-	VMOVUPS   (DX), Y5
-	VPCMPGTQ  (CX), Y5, Y5
-	VMOVUPS   32(DX), Y6
-	VPCMPGTQ  32(CX), Y6, Y6
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS   (R10), Y5
+	VPCMPGTQ  (R9), Y5, Y5
+	VMOVUPS   32(R10), Y6
+	VPCMPGTQ  32(R9), Y6, Y6
 	VPACKSSDW Y6, Y5, Y5
-	VMOVUPS   64(DX), Y6
-	VPCMPGTQ  64(CX), Y6, Y6
-	VMOVUPS   96(DX), Y7
-	VPCMPGTQ  96(CX), Y7, Y7
+	VMOVUPS   64(R10), Y6
+	VPCMPGTQ  64(R9), Y6, Y6
+	VMOVUPS   96(R10), Y7
+	VPCMPGTQ  96(R9), Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
 	VPACKSSDW Y6, Y5, Y5
-	VMOVUPS   128(DX), Y6
-	VPCMPGTQ  128(CX), Y6, Y6
-	VMOVUPS   160(DX), Y7
-	VPCMPGTQ  160(CX), Y7, Y7
+	VMOVUPS   128(R10), Y6
+	VPCMPGTQ  128(R9), Y6, Y6
+	VMOVUPS   160(R10), Y7
+	VPCMPGTQ  160(R9), Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
-	VMOVUPS   192(DX), Y7
-	VPCMPGTQ  192(CX), Y7, Y7
-	VMOVUPS   224(DX), Y8
-	VPCMPGTQ  224(CX), Y8, Y8
+	VMOVUPS   192(R10), Y7
+	VPCMPGTQ  192(R9), Y7, Y7
+	VMOVUPS   224(R10), Y8
+	VPCMPGTQ  224(R9), Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
 	VPACKSSWB Y6, Y5, Y5
 	VPERMD    Y5, Y3, Y5
 	VPSHUFB   Y4, Y5, Y5
-	VXORPS    Y0, Y5, Y5
-	VMOVUPS   256(DX), Y6
-	VPCMPGTQ  256(CX), Y6, Y6
-	VMOVUPS   288(DX), Y7
-	VPCMPGTQ  288(CX), Y7, Y7
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   256(R10), Y6
+	VPCMPGTQ  256(R9), Y6, Y6
+	VMOVUPS   288(R10), Y7
+	VPCMPGTQ  288(R9), Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
-	VMOVUPS   320(DX), Y7
-	VPCMPGTQ  320(CX), Y7, Y7
-	VMOVUPS   352(DX), Y8
-	VPCMPGTQ  352(CX), Y8, Y8
+	VMOVUPS   320(R10), Y7
+	VPCMPGTQ  320(R9), Y7, Y7
+	VMOVUPS   352(R10), Y8
+	VPCMPGTQ  352(R9), Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
-	VMOVUPS   384(DX), Y7
-	VPCMPGTQ  384(CX), Y7, Y7
-	VMOVUPS   416(DX), Y8
-	VPCMPGTQ  416(CX), Y8, Y8
+	VMOVUPS   384(R10), Y7
+	VPCMPGTQ  384(R9), Y7, Y7
+	VMOVUPS   416(R10), Y8
+	VPCMPGTQ  416(R9), Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
-	VMOVUPS   448(DX), Y8
-	VPCMPGTQ  448(CX), Y8, Y8
-	VMOVUPS   480(DX), Y9
-	VPCMPGTQ  480(CX), Y9, Y9
+	VMOVUPS   448(R10), Y8
+	VPCMPGTQ  448(R9), Y8, Y8
+	VMOVUPS   480(R10), Y9
+	VPCMPGTQ  480(R9), Y9, Y9
 	VPACKSSDW Y9, Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
 	VPACKSSWB Y7, Y6, Y6
 	VPERMD    Y6, Y3, Y6
 	VPSHUFB   Y4, Y6, Y6
-	VXORPS    Y0, Y6, Y6
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	TESTQ     $0x00000002, DI
+	JZ        no_any_bits
 	VPSHUFB   Y1, Y5, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y5, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y6, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y5, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       any_bits_done
 
-no_bits:
+no_any_bits:
 	VANDPS   Y2, Y5, Y5
 	VANDPS   Y2, Y6, Y6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y5, (AX)
-	VMOVNTDQ Y6, 32(AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Y5, (AX)
-	VMOVUPS Y6, 32(AX)
+no_any_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessUint64AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessUint64AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareLessUint64AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareLessUint64AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VBROADCASTI128 const8dc8c905<>+0(SB), Y3
 	VMOVUPS        const270d3b65<>+0(SB), Y4
 	VBROADCASTI128 const88cc930d<>+0(SB), Y5
 
-block:
-	VXORPS    (CX), Y3, Y6
-	VXORPS    (DX), Y3, Y7
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VXORPS    (R9), Y3, Y6
+	VXORPS    (R10), Y3, Y7
 	VPCMPGTQ  Y6, Y7, Y6
-	VXORPS    32(CX), Y3, Y7
-	VXORPS    32(DX), Y3, Y8
+	VXORPS    32(R9), Y3, Y7
+	VXORPS    32(R10), Y3, Y8
 	VPCMPGTQ  Y7, Y8, Y7
 	VPACKSSDW Y7, Y6, Y6
-	VXORPS    64(CX), Y3, Y7
-	VXORPS    64(DX), Y3, Y8
+	VXORPS    64(R9), Y3, Y7
+	VXORPS    64(R10), Y3, Y8
 	VPCMPGTQ  Y7, Y8, Y7
-	VXORPS    96(CX), Y3, Y8
-	VXORPS    96(DX), Y3, Y9
+	VXORPS    96(R9), Y3, Y8
+	VXORPS    96(R10), Y3, Y9
 	VPCMPGTQ  Y8, Y9, Y8
 	VPACKSSDW Y8, Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
-	VXORPS    128(CX), Y3, Y7
-	VXORPS    128(DX), Y3, Y8
+	VXORPS    128(R9), Y3, Y7
+	VXORPS    128(R10), Y3, Y8
 	VPCMPGTQ  Y7, Y8, Y7
-	VXORPS    160(CX), Y3, Y8
-	VXORPS    160(DX), Y3, Y9
+	VXORPS    160(R9), Y3, Y8
+	VXORPS    160(R10), Y3, Y9
 	VPCMPGTQ  Y8, Y9, Y8
 	VPACKSSDW Y8, Y7, Y7
-	VXORPS    192(CX), Y3, Y8
-	VXORPS    192(DX), Y3, Y9
+	VXORPS    192(R9), Y3, Y8
+	VXORPS    192(R10), Y3, Y9
 	VPCMPGTQ  Y8, Y9, Y8
-	VXORPS    224(CX), Y3, Y9
-	VXORPS    224(DX), Y3, Y10
+	VXORPS    224(R9), Y3, Y9
+	VXORPS    224(R10), Y3, Y10
 	VPCMPGTQ  Y9, Y10, Y9
 	VPACKSSDW Y9, Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
 	VPACKSSWB Y7, Y6, Y6
 	VPERMD    Y6, Y4, Y6
 	VPSHUFB   Y5, Y6, Y6
-	VXORPS    Y0, Y6, Y6
-	VXORPS    256(CX), Y3, Y7
-	VXORPS    256(DX), Y3, Y8
+	VXORPS    Y6, Y0, Y6
+	VXORPS    256(R9), Y3, Y7
+	VXORPS    256(R10), Y3, Y8
 	VPCMPGTQ  Y7, Y8, Y7
-	VXORPS    288(CX), Y3, Y8
-	VXORPS    288(DX), Y3, Y9
+	VXORPS    288(R9), Y3, Y8
+	VXORPS    288(R10), Y3, Y9
 	VPCMPGTQ  Y8, Y9, Y8
 	VPACKSSDW Y8, Y7, Y7
-	VXORPS    320(CX), Y3, Y8
-	VXORPS    320(DX), Y3, Y9
+	VXORPS    320(R9), Y3, Y8
+	VXORPS    320(R10), Y3, Y9
 	VPCMPGTQ  Y8, Y9, Y8
-	VXORPS    352(CX), Y3, Y9
-	VXORPS    352(DX), Y3, Y10
+	VXORPS    352(R9), Y3, Y9
+	VXORPS    352(R10), Y3, Y10
 	VPCMPGTQ  Y9, Y10, Y9
 	VPACKSSDW Y9, Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
-	VXORPS    384(CX), Y3, Y8
-	VXORPS    384(DX), Y3, Y9
+	VXORPS    384(R9), Y3, Y8
+	VXORPS    384(R10), Y3, Y9
 	VPCMPGTQ  Y8, Y9, Y8
-	VXORPS    416(CX), Y3, Y9
-	VXORPS    416(DX), Y3, Y10
+	VXORPS    416(R9), Y3, Y9
+	VXORPS    416(R10), Y3, Y10
 	VPCMPGTQ  Y9, Y10, Y9
 	VPACKSSDW Y9, Y8, Y8
-	VXORPS    448(CX), Y3, Y9
-	VXORPS    448(DX), Y3, Y10
+	VXORPS    448(R9), Y3, Y9
+	VXORPS    448(R10), Y3, Y10
 	VPCMPGTQ  Y9, Y10, Y9
-	VXORPS    480(CX), Y3, Y10
-	VXORPS    480(DX), Y3, Y11
+	VXORPS    480(R9), Y3, Y10
+	VXORPS    480(R10), Y3, Y11
 	VPCMPGTQ  Y10, Y11, Y10
 	VPACKSSDW Y10, Y9, Y9
 	VPACKSSDW Y9, Y8, Y8
 	VPACKSSWB Y8, Y7, Y7
 	VPERMD    Y7, Y4, Y7
 	VPSHUFB   Y5, Y7, Y7
-	VXORPS    Y0, Y7, Y7
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+	VXORPS    Y7, Y0, Y7
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	TESTQ     $0x00000002, DI
+	JZ        no_any_bits
 	VPSHUFB   Y1, Y6, Y6
-	VPMOVMSKB Y6, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y6, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y7, Y6
-	VPMOVMSKB Y6, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y6, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       any_bits_done
 
-no_bits:
+no_any_bits:
 	VANDPS   Y2, Y6, Y6
 	VANDPS   Y2, Y7, Y7
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y6, (AX)
-	VMOVNTDQ Y7, 32(AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y6, (R8)
+	VMOVNTDQ Y7, 32(R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Y6, (AX)
-	VMOVUPS Y7, 32(AX)
+no_any_stream:
+	VMOVUPS Y6, (R8)
+	VMOVUPS Y7, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
@@ -2030,46 +3586,177 @@ DATA const8dc8c905<>+0(SB)/8, $0x8000000000000000
 DATA const8dc8c905<>+8(SB)/8, $0x8000000000000000
 GLOBL const8dc8c905<>(SB), RODATA|NOPTR, $16
 
-// func compareEqualFloat16AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareEqualFloat16AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareEqualFloat16AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareEqualFloat16AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VBROADCASTI128 const3c1091f5<>+0(SB), Y3
 	VBROADCASTI128 constc6937565<>+0(SB), Y4
 	VXORPS         Y5, Y5, Y5
+	CMPQ           48(BX), $0x00
+	JNE            not_fixed_y
 
-block:
-	VMOVUPS   (CX), Y5
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y5
+	VANDPS  Y3, Y5, Y6
+	VPSIGNW Y5, Y6, Y5
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VMOVUPS   (R9), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y6, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPEQW  Y7, Y5, Y7
+	VANDPS    Y8, Y7, Y8
+	VMOVUPS   32(R9), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPEQW  Y7, Y5, Y7
+	VANDPS    Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R9), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPEQW  Y8, Y5, Y8
+	VANDPS    Y9, Y8, Y9
+	VMOVUPS   96(R9), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y6, Y10, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPEQW  Y8, Y5, Y8
+	VANDPS    Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      40(BX), R9
+	VPSHUFB   Y1, Y7, Y7
+	VPMOVMSKB Y7, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y8, Y7
+	VPMOVMSKB Y7, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_y_bit_block
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VMOVUPS   (R9), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y6, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPEQW  Y7, Y5, Y7
+	VANDPS    Y8, Y7, Y8
+	VMOVUPS   32(R9), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPEQW  Y7, Y5, Y7
+	VANDPS    Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R9), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPEQW  Y8, Y5, Y8
+	VANDPS    Y9, Y8, Y9
+	VMOVUPS   96(R9), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y6, Y10, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPEQW  Y8, Y5, Y8
+	VANDPS    Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      40(BX), R9
+	VANDPS    Y2, Y7, Y7
+	VANDPS    Y2, Y8, Y8
+	TESTQ     $0x00000008, DI
+	JZ        no_fixed_y_stream
+	VMOVNTDQ  Y7, (R8)
+	VMOVNTDQ  Y8, 32(R8)
+	JMP       fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y7, (R8)
+	VMOVUPS Y8, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS   (R9), Y5
 	VANDPS    Y3, Y5, Y6
 	VPSIGNW   Y5, Y6, Y5
-	VMOVUPS   (DX), Y7
+	VMOVUPS   (R10), Y7
 	VANDPS    Y3, Y7, Y8
 	VPSIGNW   Y7, Y8, Y7
 	VPMAXSW   Y8, Y6, Y6
 	VPCMPGTW  Y6, Y4, Y6
 	VPCMPEQW  Y5, Y7, Y5
 	VANDPS    Y6, Y5, Y6
-	VMOVUPS   32(CX), Y5
+	VMOVUPS   32(R9), Y5
 	VANDPS    Y3, Y5, Y7
 	VPSIGNW   Y5, Y7, Y5
-	VMOVUPS   32(DX), Y8
+	VMOVUPS   32(R10), Y8
 	VANDPS    Y3, Y8, Y9
 	VPSIGNW   Y8, Y9, Y8
 	VPMAXSW   Y9, Y7, Y7
@@ -2078,21 +3765,21 @@ block:
 	VANDPS    Y7, Y5, Y7
 	VPACKSSWB Y7, Y6, Y5
 	VPERMQ    $0xd8, Y5, Y5
-	VXORPS    Y0, Y5, Y5
-	VMOVUPS   64(CX), Y6
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   64(R9), Y6
 	VANDPS    Y3, Y6, Y7
 	VPSIGNW   Y6, Y7, Y6
-	VMOVUPS   64(DX), Y8
+	VMOVUPS   64(R10), Y8
 	VANDPS    Y3, Y8, Y9
 	VPSIGNW   Y8, Y9, Y8
 	VPMAXSW   Y9, Y7, Y7
 	VPCMPGTW  Y7, Y4, Y7
 	VPCMPEQW  Y6, Y8, Y6
 	VANDPS    Y7, Y6, Y7
-	VMOVUPS   96(CX), Y6
+	VMOVUPS   96(R9), Y6
 	VANDPS    Y3, Y6, Y8
 	VPSIGNW   Y6, Y8, Y6
-	VMOVUPS   96(DX), Y9
+	VMOVUPS   96(R10), Y9
 	VANDPS    Y3, Y9, Y10
 	VPSIGNW   Y9, Y10, Y9
 	VPMAXSW   Y10, Y8, Y8
@@ -2101,39 +3788,93 @@ block:
 	VANDPS    Y8, Y6, Y8
 	VPACKSSWB Y8, Y7, Y6
 	VPERMQ    $0xd8, Y6, Y6
-	VXORPS    Y0, Y6, Y6
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
 	VPSHUFB   Y1, Y5, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y5, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y6, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y5, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       any_bit_block
+	JMP       any_bits_done
 
-no_bits:
-	VANDPS   Y2, Y5, Y5
-	VANDPS   Y2, Y6, Y6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y5, (AX)
-	VMOVNTDQ Y6, 32(AX)
-	JMP      stream_done
+no_any_bits:
+any_byte_block:
+	VMOVUPS   (R9), Y5
+	VANDPS    Y3, Y5, Y6
+	VPSIGNW   Y5, Y6, Y5
+	VMOVUPS   (R10), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y8, Y6, Y6
+	VPCMPGTW  Y6, Y4, Y6
+	VPCMPEQW  Y5, Y7, Y5
+	VANDPS    Y6, Y5, Y6
+	VMOVUPS   32(R9), Y5
+	VANDPS    Y3, Y5, Y7
+	VPSIGNW   Y5, Y7, Y5
+	VMOVUPS   32(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y7, Y7
+	VPCMPGTW  Y7, Y4, Y7
+	VPCMPEQW  Y5, Y8, Y5
+	VANDPS    Y7, Y5, Y7
+	VPACKSSWB Y7, Y6, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   64(R9), Y6
+	VANDPS    Y3, Y6, Y7
+	VPSIGNW   Y6, Y7, Y6
+	VMOVUPS   64(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y7, Y7
+	VPCMPGTW  Y7, Y4, Y7
+	VPCMPEQW  Y6, Y8, Y6
+	VANDPS    Y7, Y6, Y7
+	VMOVUPS   96(R9), Y6
+	VANDPS    Y3, Y6, Y8
+	VPSIGNW   Y6, Y8, Y6
+	VMOVUPS   96(R10), Y9
+	VANDPS    Y3, Y9, Y10
+	VPSIGNW   Y9, Y10, Y9
+	VPMAXSW   Y10, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPEQW  Y6, Y9, Y6
+	VANDPS    Y8, Y6, Y8
+	VPACKSSWB Y8, Y7, Y6
+	VPERMQ    $0xd8, Y6, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	VANDPS    Y2, Y5, Y5
+	VANDPS    Y2, Y6, Y6
+	TESTQ     $0x00000008, DI
+	JZ        no_any_stream
+	VMOVNTDQ  Y5, (R8)
+	VMOVNTDQ  Y6, 32(R8)
+	JMP       any_stream_done
 
-no_stream:
-	VMOVUPS Y5, (AX)
-	VMOVUPS Y6, 32(AX)
+no_any_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
@@ -2145,46 +3886,177 @@ DATA constc6937565<>+0(SB)/8, $0x7c017c017c017c01
 DATA constc6937565<>+8(SB)/8, $0x7c017c017c017c01
 GLOBL constc6937565<>(SB), RODATA|NOPTR, $16
 
-// func compareEqualBFloat16AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareEqualBFloat16AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareEqualBFloat16AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareEqualBFloat16AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VBROADCASTI128 const3c1091f5<>+0(SB), Y3
 	VBROADCASTI128 constacb3e945<>+0(SB), Y4
 	VXORPS         Y5, Y5, Y5
+	CMPQ           48(BX), $0x00
+	JNE            not_fixed_y
 
-block:
-	VMOVUPS   (CX), Y5
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y5
+	VANDPS  Y3, Y5, Y6
+	VPSIGNW Y5, Y6, Y5
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VMOVUPS   (R9), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y6, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPEQW  Y7, Y5, Y7
+	VANDPS    Y8, Y7, Y8
+	VMOVUPS   32(R9), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPEQW  Y7, Y5, Y7
+	VANDPS    Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R9), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPEQW  Y8, Y5, Y8
+	VANDPS    Y9, Y8, Y9
+	VMOVUPS   96(R9), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y6, Y10, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPEQW  Y8, Y5, Y8
+	VANDPS    Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      40(BX), R9
+	VPSHUFB   Y1, Y7, Y7
+	VPMOVMSKB Y7, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y8, Y7
+	VPMOVMSKB Y7, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_y_bit_block
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VMOVUPS   (R9), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y6, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPEQW  Y7, Y5, Y7
+	VANDPS    Y8, Y7, Y8
+	VMOVUPS   32(R9), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPEQW  Y7, Y5, Y7
+	VANDPS    Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R9), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPEQW  Y8, Y5, Y8
+	VANDPS    Y9, Y8, Y9
+	VMOVUPS   96(R9), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y6, Y10, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPEQW  Y8, Y5, Y8
+	VANDPS    Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      40(BX), R9
+	VANDPS    Y2, Y7, Y7
+	VANDPS    Y2, Y8, Y8
+	TESTQ     $0x00000008, DI
+	JZ        no_fixed_y_stream
+	VMOVNTDQ  Y7, (R8)
+	VMOVNTDQ  Y8, 32(R8)
+	JMP       fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y7, (R8)
+	VMOVUPS Y8, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS   (R9), Y5
 	VANDPS    Y3, Y5, Y6
 	VPSIGNW   Y5, Y6, Y5
-	VMOVUPS   (DX), Y7
+	VMOVUPS   (R10), Y7
 	VANDPS    Y3, Y7, Y8
 	VPSIGNW   Y7, Y8, Y7
 	VPMAXSW   Y8, Y6, Y6
 	VPCMPGTW  Y6, Y4, Y6
 	VPCMPEQW  Y5, Y7, Y5
 	VANDPS    Y6, Y5, Y6
-	VMOVUPS   32(CX), Y5
+	VMOVUPS   32(R9), Y5
 	VANDPS    Y3, Y5, Y7
 	VPSIGNW   Y5, Y7, Y5
-	VMOVUPS   32(DX), Y8
+	VMOVUPS   32(R10), Y8
 	VANDPS    Y3, Y8, Y9
 	VPSIGNW   Y8, Y9, Y8
 	VPMAXSW   Y9, Y7, Y7
@@ -2193,21 +4065,21 @@ block:
 	VANDPS    Y7, Y5, Y7
 	VPACKSSWB Y7, Y6, Y5
 	VPERMQ    $0xd8, Y5, Y5
-	VXORPS    Y0, Y5, Y5
-	VMOVUPS   64(CX), Y6
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   64(R9), Y6
 	VANDPS    Y3, Y6, Y7
 	VPSIGNW   Y6, Y7, Y6
-	VMOVUPS   64(DX), Y8
+	VMOVUPS   64(R10), Y8
 	VANDPS    Y3, Y8, Y9
 	VPSIGNW   Y8, Y9, Y8
 	VPMAXSW   Y9, Y7, Y7
 	VPCMPGTW  Y7, Y4, Y7
 	VPCMPEQW  Y6, Y8, Y6
 	VANDPS    Y7, Y6, Y7
-	VMOVUPS   96(CX), Y6
+	VMOVUPS   96(R9), Y6
 	VANDPS    Y3, Y6, Y8
 	VPSIGNW   Y6, Y8, Y6
-	VMOVUPS   96(DX), Y9
+	VMOVUPS   96(R10), Y9
 	VANDPS    Y3, Y9, Y10
 	VPSIGNW   Y9, Y10, Y9
 	VPMAXSW   Y10, Y8, Y8
@@ -2216,39 +4088,93 @@ block:
 	VANDPS    Y8, Y6, Y8
 	VPACKSSWB Y8, Y7, Y6
 	VPERMQ    $0xd8, Y6, Y6
-	VXORPS    Y0, Y6, Y6
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
 	VPSHUFB   Y1, Y5, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y5, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y6, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y5, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       any_bit_block
+	JMP       any_bits_done
 
-no_bits:
-	VANDPS   Y2, Y5, Y5
-	VANDPS   Y2, Y6, Y6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y5, (AX)
-	VMOVNTDQ Y6, 32(AX)
-	JMP      stream_done
+no_any_bits:
+any_byte_block:
+	VMOVUPS   (R9), Y5
+	VANDPS    Y3, Y5, Y6
+	VPSIGNW   Y5, Y6, Y5
+	VMOVUPS   (R10), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y8, Y6, Y6
+	VPCMPGTW  Y6, Y4, Y6
+	VPCMPEQW  Y5, Y7, Y5
+	VANDPS    Y6, Y5, Y6
+	VMOVUPS   32(R9), Y5
+	VANDPS    Y3, Y5, Y7
+	VPSIGNW   Y5, Y7, Y5
+	VMOVUPS   32(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y7, Y7
+	VPCMPGTW  Y7, Y4, Y7
+	VPCMPEQW  Y5, Y8, Y5
+	VANDPS    Y7, Y5, Y7
+	VPACKSSWB Y7, Y6, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   64(R9), Y6
+	VANDPS    Y3, Y6, Y7
+	VPSIGNW   Y6, Y7, Y6
+	VMOVUPS   64(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y7, Y7
+	VPCMPGTW  Y7, Y4, Y7
+	VPCMPEQW  Y6, Y8, Y6
+	VANDPS    Y7, Y6, Y7
+	VMOVUPS   96(R9), Y6
+	VANDPS    Y3, Y6, Y8
+	VPSIGNW   Y6, Y8, Y6
+	VMOVUPS   96(R10), Y9
+	VANDPS    Y3, Y9, Y10
+	VPSIGNW   Y9, Y10, Y9
+	VPMAXSW   Y10, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPEQW  Y6, Y9, Y6
+	VANDPS    Y8, Y6, Y8
+	VPACKSSWB Y8, Y7, Y6
+	VPERMQ    $0xd8, Y6, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	VANDPS    Y2, Y5, Y5
+	VANDPS    Y2, Y6, Y6
+	TESTQ     $0x00000008, DI
+	JZ        no_any_stream
+	VMOVNTDQ  Y5, (R8)
+	VMOVNTDQ  Y6, 32(R8)
+	JMP       any_stream_done
 
-no_stream:
-	VMOVUPS Y5, (AX)
-	VMOVUPS Y6, 32(AX)
+no_any_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
@@ -2256,243 +4182,587 @@ DATA constacb3e945<>+0(SB)/8, $0x7f817f817f817f81
 DATA constacb3e945<>+8(SB)/8, $0x7f817f817f817f81
 GLOBL constacb3e945<>(SB), RODATA|NOPTR, $16
 
-// func compareEqualFloat32AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareEqualFloat32AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareEqualFloat32AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareEqualFloat32AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VMOVUPS        const270d3b65<>+0(SB), Y3
+	CMPQ           48(BX), $0x00
+	JNE            not_fixed_y
 
-block:
-	VMOVUPS   (CX), Y4
-	VCMPPS    $0x00, (DX), Y4, Y4
-	VMOVUPS   32(CX), Y5
-	VCMPPS    $0x00, 32(DX), Y5, Y5
-	VPACKSSDW Y5, Y4, Y4
-	VMOVUPS   64(CX), Y5
-	VCMPPS    $0x00, 64(DX), Y5, Y5
-	VMOVUPS   96(CX), Y6
-	VCMPPS    $0x00, 96(DX), Y6, Y6
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y4
+
+fixed_y_block:
+	VCMPPS    $0x00, (R9), Y4, Y5
+	VCMPPS    $0x00, 32(R9), Y4, Y6
 	VPACKSSDW Y6, Y5, Y5
-	VPACKSSWB Y5, Y4, Y4
-	VPERMD    Y4, Y3, Y4
-	VXORPS    Y0, Y4, Y4
-	VMOVUPS   128(CX), Y5
-	VCMPPS    $0x00, 128(DX), Y5, Y5
-	VMOVUPS   160(CX), Y6
-	VCMPPS    $0x00, 160(DX), Y6, Y6
-	VPACKSSDW Y6, Y5, Y5
-	VMOVUPS   192(CX), Y6
-	VCMPPS    $0x00, 192(DX), Y6, Y6
-	VMOVUPS   224(CX), Y7
-	VCMPPS    $0x00, 224(DX), Y7, Y7
+	VCMPPS    $0x00, 64(R9), Y4, Y6
+	VCMPPS    $0x00, 96(R9), Y4, Y7
 	VPACKSSDW Y7, Y6, Y6
 	VPACKSSWB Y6, Y5, Y5
 	VPERMD    Y5, Y3, Y5
-	VXORPS    Y0, Y5, Y5
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
-	VPSHUFB   Y1, Y4, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, (AX)
-	VPSHUFB   Y1, Y5, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VXORPS    Y5, Y0, Y5
+	VCMPPS    $0x00, 128(R9), Y4, Y6
+	VCMPPS    $0x00, 160(R9), Y4, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VCMPPS    $0x00, 192(R9), Y4, Y7
+	VCMPPS    $0x00, 224(R9), Y4, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPERMD    Y6, Y3, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	TESTQ     $0x00000002, DI
+	JZ        no_fixed_y_bits
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       fixed_y_bits_done
 
-no_bits:
-	VANDPS   Y2, Y4, Y4
+no_fixed_y_bits:
 	VANDPS   Y2, Y5, Y5
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y4, (AX)
-	VMOVNTDQ Y5, 32(AX)
-	JMP      stream_done
+	VANDPS   Y2, Y6, Y6
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      fixed_y_stream_done
 
-no_stream:
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, 32(AX)
+no_fixed_y_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+fixed_y_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+fixed_y_bits_done:
+	DECQ R11
+	JNZ  fixed_y_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
 	VZEROUPPER
 	RET
 
-// func compareEqualFloat64AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+not_fixed_y:
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS   (R9), Y4
+	VCMPPS    $0x00, (R10), Y4, Y4
+	VMOVUPS   32(R9), Y5
+	VCMPPS    $0x00, 32(R10), Y5, Y5
+	VPACKSSDW Y5, Y4, Y4
+	VMOVUPS   64(R9), Y5
+	VCMPPS    $0x00, 64(R10), Y5, Y5
+	VMOVUPS   96(R9), Y6
+	VCMPPS    $0x00, 96(R10), Y6, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMD    Y4, Y3, Y4
+	VXORPS    Y4, Y0, Y4
+	VMOVUPS   128(R9), Y5
+	VCMPPS    $0x00, 128(R10), Y5, Y5
+	VMOVUPS   160(R9), Y6
+	VCMPPS    $0x00, 160(R10), Y6, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VMOVUPS   192(R9), Y6
+	VCMPPS    $0x00, 192(R10), Y6, Y6
+	VMOVUPS   224(R9), Y7
+	VCMPPS    $0x00, 224(R10), Y7, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMD    Y5, Y3, Y5
+	VXORPS    Y5, Y0, Y5
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	TESTQ     $0x00000002, DI
+	JZ        no_any_bits
+	VPSHUFB   Y1, Y4, Y4
+	VPMOVMSKB Y4, R12
+	MOVL      R12, (R8)
+	VPSHUFB   Y1, Y5, Y4
+	VPMOVMSKB Y4, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       any_bits_done
+
+no_any_bits:
+	VANDPS   Y2, Y4, Y4
+	VANDPS   Y2, Y5, Y5
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y4, (R8)
+	VMOVNTDQ Y5, 32(R8)
+	JMP      any_stream_done
+
+no_any_stream:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+
+any_stream_done:
+	ADDQ $0x40, R8
+
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
+	VZEROUPPER
+	RET
+
+// func compareEqualFloat64AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareEqualFloat64AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareEqualFloat64AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VMOVUPS        const270d3b65<>+0(SB), Y3
 	VBROADCASTI128 const88cc930d<>+0(SB), Y4
 
-block:
-	VMOVUPS   (CX), Y5
-	VCMPPD    $0x00, (DX), Y5, Y5
-	VMOVUPS   32(CX), Y6
-	VCMPPD    $0x00, 32(DX), Y6, Y6
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS   (R9), Y5
+	VCMPPD    $0x00, (R10), Y5, Y5
+	VMOVUPS   32(R9), Y6
+	VCMPPD    $0x00, 32(R10), Y6, Y6
 	VPACKSSDW Y6, Y5, Y5
-	VMOVUPS   64(CX), Y6
-	VCMPPD    $0x00, 64(DX), Y6, Y6
-	VMOVUPS   96(CX), Y7
-	VCMPPD    $0x00, 96(DX), Y7, Y7
+	VMOVUPS   64(R9), Y6
+	VCMPPD    $0x00, 64(R10), Y6, Y6
+	VMOVUPS   96(R9), Y7
+	VCMPPD    $0x00, 96(R10), Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
 	VPACKSSDW Y6, Y5, Y5
-	VMOVUPS   128(CX), Y6
-	VCMPPD    $0x00, 128(DX), Y6, Y6
-	VMOVUPS   160(CX), Y7
-	VCMPPD    $0x00, 160(DX), Y7, Y7
+	VMOVUPS   128(R9), Y6
+	VCMPPD    $0x00, 128(R10), Y6, Y6
+	VMOVUPS   160(R9), Y7
+	VCMPPD    $0x00, 160(R10), Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
-	VMOVUPS   192(CX), Y7
-	VCMPPD    $0x00, 192(DX), Y7, Y7
-	VMOVUPS   224(CX), Y8
-	VCMPPD    $0x00, 224(DX), Y8, Y8
+	VMOVUPS   192(R9), Y7
+	VCMPPD    $0x00, 192(R10), Y7, Y7
+	VMOVUPS   224(R9), Y8
+	VCMPPD    $0x00, 224(R10), Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
 	VPACKSSWB Y6, Y5, Y5
 	VPERMD    Y5, Y3, Y5
 	VPSHUFB   Y4, Y5, Y5
-	VXORPS    Y0, Y5, Y5
-	VMOVUPS   256(CX), Y6
-	VCMPPD    $0x00, 256(DX), Y6, Y6
-	VMOVUPS   288(CX), Y7
-	VCMPPD    $0x00, 288(DX), Y7, Y7
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   256(R9), Y6
+	VCMPPD    $0x00, 256(R10), Y6, Y6
+	VMOVUPS   288(R9), Y7
+	VCMPPD    $0x00, 288(R10), Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
-	VMOVUPS   320(CX), Y7
-	VCMPPD    $0x00, 320(DX), Y7, Y7
-	VMOVUPS   352(CX), Y8
-	VCMPPD    $0x00, 352(DX), Y8, Y8
+	VMOVUPS   320(R9), Y7
+	VCMPPD    $0x00, 320(R10), Y7, Y7
+	VMOVUPS   352(R9), Y8
+	VCMPPD    $0x00, 352(R10), Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
-	VMOVUPS   384(CX), Y7
-	VCMPPD    $0x00, 384(DX), Y7, Y7
-	VMOVUPS   416(CX), Y8
-	VCMPPD    $0x00, 416(DX), Y8, Y8
+	VMOVUPS   384(R9), Y7
+	VCMPPD    $0x00, 384(R10), Y7, Y7
+	VMOVUPS   416(R9), Y8
+	VCMPPD    $0x00, 416(R10), Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
-	VMOVUPS   448(CX), Y8
-	VCMPPD    $0x00, 448(DX), Y8, Y8
-	VMOVUPS   480(CX), Y9
-	VCMPPD    $0x00, 480(DX), Y9, Y9
+	VMOVUPS   448(R9), Y8
+	VCMPPD    $0x00, 448(R10), Y8, Y8
+	VMOVUPS   480(R9), Y9
+	VCMPPD    $0x00, 480(R10), Y9, Y9
 	VPACKSSDW Y9, Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
 	VPACKSSWB Y7, Y6, Y6
 	VPERMD    Y6, Y3, Y6
 	VPSHUFB   Y4, Y6, Y6
-	VXORPS    Y0, Y6, Y6
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	TESTQ     $0x00000002, DI
+	JZ        no_any_bits
 	VPSHUFB   Y1, Y5, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y5, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y6, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y5, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       any_bits_done
 
-no_bits:
+no_any_bits:
 	VANDPS   Y2, Y5, Y5
 	VANDPS   Y2, Y6, Y6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y5, (AX)
-	VMOVNTDQ Y6, 32(AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Y5, (AX)
-	VMOVUPS Y6, 32(AX)
+no_any_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessFloat16AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessFloat16AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareLessFloat16AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareLessFloat16AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VBROADCASTI128 const3c1091f5<>+0(SB), Y3
 	VBROADCASTI128 constc6937565<>+0(SB), Y4
 	VXORPS         Y5, Y5, Y5
+	CMPQ           40(BX), $0x00
+	JNE            not_fixed_x
 
-block:
-	VMOVUPS   (CX), Y5
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Y5
+	VANDPS  Y3, Y5, Y6
+	VPSIGNW Y5, Y6, Y5
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_x_bits
+
+fixed_x_bit_block:
+	VMOVUPS   (R10), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y8, Y6, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y5, Y7, Y7
+	VANDPS    Y8, Y7, Y8
+	VMOVUPS   32(R10), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y9, Y6, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y5, Y7, Y7
+	VANDPS    Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y6, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y5, Y8, Y8
+	VANDPS    Y9, Y8, Y9
+	VMOVUPS   96(R10), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y10, Y6, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPGTW  Y5, Y8, Y8
+	VANDPS    Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      48(BX), R10
+	VPSHUFB   Y1, Y7, Y7
+	VPMOVMSKB Y7, R9
+	MOVL      R9, (R8)
+	VPSHUFB   Y1, Y8, Y7
+	VPMOVMSKB Y7, R9
+	MOVL      R9, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_x_bit_block
+	JMP       fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VMOVUPS   (R10), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y8, Y6, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y5, Y7, Y7
+	VANDPS    Y8, Y7, Y8
+	VMOVUPS   32(R10), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y9, Y6, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y5, Y7, Y7
+	VANDPS    Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y6, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y5, Y8, Y8
+	VANDPS    Y9, Y8, Y9
+	VMOVUPS   96(R10), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y10, Y6, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPGTW  Y5, Y8, Y8
+	VANDPS    Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      48(BX), R10
+	VANDPS    Y2, Y7, Y7
+	VANDPS    Y2, Y8, Y8
+	TESTQ     $0x00000008, DI
+	JZ        no_fixed_x_stream
+	VMOVNTDQ  Y7, (R8)
+	VMOVNTDQ  Y8, 32(R8)
+	JMP       fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Y7, (R8)
+	VMOVUPS Y8, 32(R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y5
+	VANDPS  Y3, Y5, Y6
+	VPSIGNW Y5, Y6, Y5
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VMOVUPS   (R9), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y6, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y7, Y5, Y7
+	VANDPS    Y8, Y7, Y8
+	VMOVUPS   32(R9), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y7, Y5, Y7
+	VANDPS    Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R9), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y8, Y5, Y8
+	VANDPS    Y9, Y8, Y9
+	VMOVUPS   96(R9), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y6, Y10, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPGTW  Y8, Y5, Y8
+	VANDPS    Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      40(BX), R9
+	VPSHUFB   Y1, Y7, Y7
+	VPMOVMSKB Y7, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y8, Y7
+	VPMOVMSKB Y7, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_y_bit_block
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VMOVUPS   (R9), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y6, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y7, Y5, Y7
+	VANDPS    Y8, Y7, Y8
+	VMOVUPS   32(R9), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y7, Y5, Y7
+	VANDPS    Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R9), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y8, Y5, Y8
+	VANDPS    Y9, Y8, Y9
+	VMOVUPS   96(R9), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y6, Y10, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPGTW  Y8, Y5, Y8
+	VANDPS    Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      40(BX), R9
+	VANDPS    Y2, Y7, Y7
+	VANDPS    Y2, Y8, Y8
+	TESTQ     $0x00000008, DI
+	JZ        no_fixed_y_stream
+	VMOVNTDQ  Y7, (R8)
+	VMOVNTDQ  Y8, 32(R8)
+	JMP       fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y7, (R8)
+	VMOVUPS Y8, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS   (R9), Y5
 	VANDPS    Y3, Y5, Y6
 	VPSIGNW   Y5, Y6, Y5
-	VMOVUPS   (DX), Y7
+	VMOVUPS   (R10), Y7
 	VANDPS    Y3, Y7, Y8
 	VPSIGNW   Y7, Y8, Y7
 	VPMAXSW   Y8, Y6, Y6
 	VPCMPGTW  Y6, Y4, Y6
 	VPCMPGTW  Y5, Y7, Y5
 	VANDPS    Y6, Y5, Y6
-	VMOVUPS   32(CX), Y5
+	VMOVUPS   32(R9), Y5
 	VANDPS    Y3, Y5, Y7
 	VPSIGNW   Y5, Y7, Y5
-	VMOVUPS   32(DX), Y8
+	VMOVUPS   32(R10), Y8
 	VANDPS    Y3, Y8, Y9
 	VPSIGNW   Y8, Y9, Y8
 	VPMAXSW   Y9, Y7, Y7
@@ -2501,21 +4771,21 @@ block:
 	VANDPS    Y7, Y5, Y7
 	VPACKSSWB Y7, Y6, Y5
 	VPERMQ    $0xd8, Y5, Y5
-	VXORPS    Y0, Y5, Y5
-	VMOVUPS   64(CX), Y6
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   64(R9), Y6
 	VANDPS    Y3, Y6, Y7
 	VPSIGNW   Y6, Y7, Y6
-	VMOVUPS   64(DX), Y8
+	VMOVUPS   64(R10), Y8
 	VANDPS    Y3, Y8, Y9
 	VPSIGNW   Y8, Y9, Y8
 	VPMAXSW   Y9, Y7, Y7
 	VPCMPGTW  Y7, Y4, Y7
 	VPCMPGTW  Y6, Y8, Y6
 	VANDPS    Y7, Y6, Y7
-	VMOVUPS   96(CX), Y6
+	VMOVUPS   96(R9), Y6
 	VANDPS    Y3, Y6, Y8
 	VPSIGNW   Y6, Y8, Y6
-	VMOVUPS   96(DX), Y9
+	VMOVUPS   96(R10), Y9
 	VANDPS    Y3, Y9, Y10
 	VPSIGNW   Y9, Y10, Y9
 	VPMAXSW   Y10, Y8, Y8
@@ -2524,82 +4794,36 @@ block:
 	VANDPS    Y8, Y6, Y8
 	VPACKSSWB Y8, Y7, Y6
 	VPERMQ    $0xd8, Y6, Y6
-	VXORPS    Y0, Y6, Y6
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
 	VPSHUFB   Y1, Y5, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y5, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y6, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y5, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       any_bit_block
+	JMP       any_bits_done
 
-no_bits:
-	VANDPS   Y2, Y5, Y5
-	VANDPS   Y2, Y6, Y6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y5, (AX)
-	VMOVNTDQ Y6, 32(AX)
-	JMP      stream_done
-
-no_stream:
-	VMOVUPS Y5, (AX)
-	VMOVUPS Y6, 32(AX)
-
-stream_done:
-	ADDQ $0x40, AX
-
-bits_done:
-	DECQ BX
-	JNZ  block
-	VZEROUPPER
-	RET
-
-// func compareLessBFloat16AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
-// Requires: AVX, AVX2, CMOV
-TEXT ·compareLessBFloat16AVX2(SB), NOSPLIT, $0-56
-	MOVQ           dst+0(FP), AX
-	MOVQ           x+8(FP), CX
-	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
-	VBROADCASTI128 const312ec415<>+0(SB), Y2
-	VBROADCASTI128 const3c1091f5<>+0(SB), Y3
-	VBROADCASTI128 constacb3e945<>+0(SB), Y4
-	VXORPS         Y5, Y5, Y5
-
-block:
-	VMOVUPS   (CX), Y5
+no_any_bits:
+any_byte_block:
+	VMOVUPS   (R9), Y5
 	VANDPS    Y3, Y5, Y6
 	VPSIGNW   Y5, Y6, Y5
-	VMOVUPS   (DX), Y7
+	VMOVUPS   (R10), Y7
 	VANDPS    Y3, Y7, Y8
 	VPSIGNW   Y7, Y8, Y7
 	VPMAXSW   Y8, Y6, Y6
 	VPCMPGTW  Y6, Y4, Y6
 	VPCMPGTW  Y5, Y7, Y5
 	VANDPS    Y6, Y5, Y6
-	VMOVUPS   32(CX), Y5
+	VMOVUPS   32(R9), Y5
 	VANDPS    Y3, Y5, Y7
 	VPSIGNW   Y5, Y7, Y5
-	VMOVUPS   32(DX), Y8
+	VMOVUPS   32(R10), Y8
 	VANDPS    Y3, Y8, Y9
 	VPSIGNW   Y8, Y9, Y8
 	VPMAXSW   Y9, Y7, Y7
@@ -2608,21 +4832,21 @@ block:
 	VANDPS    Y7, Y5, Y7
 	VPACKSSWB Y7, Y6, Y5
 	VPERMQ    $0xd8, Y5, Y5
-	VXORPS    Y0, Y5, Y5
-	VMOVUPS   64(CX), Y6
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   64(R9), Y6
 	VANDPS    Y3, Y6, Y7
 	VPSIGNW   Y6, Y7, Y6
-	VMOVUPS   64(DX), Y8
+	VMOVUPS   64(R10), Y8
 	VANDPS    Y3, Y8, Y9
 	VPSIGNW   Y8, Y9, Y8
 	VPMAXSW   Y9, Y7, Y7
 	VPCMPGTW  Y7, Y4, Y7
 	VPCMPGTW  Y6, Y8, Y6
 	VANDPS    Y7, Y6, Y7
-	VMOVUPS   96(CX), Y6
+	VMOVUPS   96(R9), Y6
 	VANDPS    Y3, Y6, Y8
 	VPSIGNW   Y6, Y8, Y6
-	VMOVUPS   96(DX), Y9
+	VMOVUPS   96(R10), Y9
 	VANDPS    Y3, Y9, Y10
 	VPSIGNW   Y9, Y10, Y9
 	VPMAXSW   Y10, Y8, Y8
@@ -2631,386 +4855,1102 @@ block:
 	VANDPS    Y8, Y6, Y8
 	VPACKSSWB Y8, Y7, Y6
 	VPERMQ    $0xd8, Y6, Y6
-	VXORPS    Y0, Y6, Y6
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
-	VPSHUFB   Y1, Y5, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, (AX)
-	VPSHUFB   Y1, Y6, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	VANDPS    Y2, Y5, Y5
+	VANDPS    Y2, Y6, Y6
+	TESTQ     $0x00000008, DI
+	JZ        no_any_stream
+	VMOVNTDQ  Y5, (R8)
+	VMOVNTDQ  Y6, 32(R8)
+	JMP       any_stream_done
 
-no_bits:
-	VANDPS   Y2, Y5, Y5
-	VANDPS   Y2, Y6, Y6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y5, (AX)
-	VMOVNTDQ Y6, 32(AX)
-	JMP      stream_done
+no_any_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
 
-no_stream:
-	VMOVUPS Y5, (AX)
-	VMOVUPS Y6, 32(AX)
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-stream_done:
-	ADDQ $0x40, AX
-
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessFloat32AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessBFloat16AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareLessFloat32AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareLessBFloat16AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
-	VBROADCASTI128 const312ec415<>+0(SB), Y2
-	VMOVUPS        const270d3b65<>+0(SB), Y3
-
-block:
-	VMOVUPS   (CX), Y4
-	VCMPPS    $0x11, (DX), Y4, Y4
-	VMOVUPS   32(CX), Y5
-	VCMPPS    $0x11, 32(DX), Y5, Y5
-	VPACKSSDW Y5, Y4, Y4
-	VMOVUPS   64(CX), Y5
-	VCMPPS    $0x11, 64(DX), Y5, Y5
-	VMOVUPS   96(CX), Y6
-	VCMPPS    $0x11, 96(DX), Y6, Y6
-	VPACKSSDW Y6, Y5, Y5
-	VPACKSSWB Y5, Y4, Y4
-	VPERMD    Y4, Y3, Y4
-	VXORPS    Y0, Y4, Y4
-	VMOVUPS   128(CX), Y5
-	VCMPPS    $0x11, 128(DX), Y5, Y5
-	VMOVUPS   160(CX), Y6
-	VCMPPS    $0x11, 160(DX), Y6, Y6
-	VPACKSSDW Y6, Y5, Y5
-	VMOVUPS   192(CX), Y6
-	VCMPPS    $0x11, 192(DX), Y6, Y6
-	VMOVUPS   224(CX), Y7
-	VCMPPS    $0x11, 224(DX), Y7, Y7
-	VPACKSSDW Y7, Y6, Y6
-	VPACKSSWB Y6, Y5, Y5
-	VPERMD    Y5, Y3, Y5
-	VXORPS    Y0, Y5, Y5
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
-	VPSHUFB   Y1, Y4, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, (AX)
-	VPSHUFB   Y1, Y5, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
-
-no_bits:
-	VANDPS   Y2, Y4, Y4
-	VANDPS   Y2, Y5, Y5
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y4, (AX)
-	VMOVNTDQ Y5, 32(AX)
-	JMP      stream_done
-
-no_stream:
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, 32(AX)
-
-stream_done:
-	ADDQ $0x40, AX
-
-bits_done:
-	DECQ BX
-	JNZ  block
-	VZEROUPPER
-	RET
-
-// func compareLessFloat64AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
-// Requires: AVX, AVX2, CMOV
-TEXT ·compareLessFloat64AVX2(SB), NOSPLIT, $0-56
-	MOVQ           dst+0(FP), AX
-	MOVQ           x+8(FP), CX
-	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
-	VBROADCASTI128 const312ec415<>+0(SB), Y2
-	VMOVUPS        const270d3b65<>+0(SB), Y3
-	VBROADCASTI128 const88cc930d<>+0(SB), Y4
-
-block:
-	VMOVUPS   (CX), Y5
-	VCMPPD    $0x11, (DX), Y5, Y5
-	VMOVUPS   32(CX), Y6
-	VCMPPD    $0x11, 32(DX), Y6, Y6
-	VPACKSSDW Y6, Y5, Y5
-	VMOVUPS   64(CX), Y6
-	VCMPPD    $0x11, 64(DX), Y6, Y6
-	VMOVUPS   96(CX), Y7
-	VCMPPD    $0x11, 96(DX), Y7, Y7
-	VPACKSSDW Y7, Y6, Y6
-	VPACKSSDW Y6, Y5, Y5
-	VMOVUPS   128(CX), Y6
-	VCMPPD    $0x11, 128(DX), Y6, Y6
-	VMOVUPS   160(CX), Y7
-	VCMPPD    $0x11, 160(DX), Y7, Y7
-	VPACKSSDW Y7, Y6, Y6
-	VMOVUPS   192(CX), Y7
-	VCMPPD    $0x11, 192(DX), Y7, Y7
-	VMOVUPS   224(CX), Y8
-	VCMPPD    $0x11, 224(DX), Y8, Y8
-	VPACKSSDW Y8, Y7, Y7
-	VPACKSSDW Y7, Y6, Y6
-	VPACKSSWB Y6, Y5, Y5
-	VPERMD    Y5, Y3, Y5
-	VPSHUFB   Y4, Y5, Y5
-	VXORPS    Y0, Y5, Y5
-	VMOVUPS   256(CX), Y6
-	VCMPPD    $0x11, 256(DX), Y6, Y6
-	VMOVUPS   288(CX), Y7
-	VCMPPD    $0x11, 288(DX), Y7, Y7
-	VPACKSSDW Y7, Y6, Y6
-	VMOVUPS   320(CX), Y7
-	VCMPPD    $0x11, 320(DX), Y7, Y7
-	VMOVUPS   352(CX), Y8
-	VCMPPD    $0x11, 352(DX), Y8, Y8
-	VPACKSSDW Y8, Y7, Y7
-	VPACKSSDW Y7, Y6, Y6
-	VMOVUPS   384(CX), Y7
-	VCMPPD    $0x11, 384(DX), Y7, Y7
-	VMOVUPS   416(CX), Y8
-	VCMPPD    $0x11, 416(DX), Y8, Y8
-	VPACKSSDW Y8, Y7, Y7
-	VMOVUPS   448(CX), Y8
-	VCMPPD    $0x11, 448(DX), Y8, Y8
-	VMOVUPS   480(CX), Y9
-	VCMPPD    $0x11, 480(DX), Y9, Y9
-	VPACKSSDW Y9, Y8, Y8
-	VPACKSSDW Y8, Y7, Y7
-	VPACKSSWB Y7, Y6, Y6
-	VPERMD    Y6, Y3, Y6
-	VPSHUFB   Y4, Y6, Y6
-	VXORPS    Y0, Y6, Y6
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
-	VPSHUFB   Y1, Y5, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, (AX)
-	VPSHUFB   Y1, Y6, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
-
-no_bits:
-	VANDPS   Y2, Y5, Y5
-	VANDPS   Y2, Y6, Y6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y5, (AX)
-	VMOVNTDQ Y6, 32(AX)
-	JMP      stream_done
-
-no_stream:
-	VMOVUPS Y5, (AX)
-	VMOVUPS Y6, 32(AX)
-
-stream_done:
-	ADDQ $0x40, AX
-
-bits_done:
-	DECQ BX
-	JNZ  block
-	VZEROUPPER
-	RET
-
-// func compareLessEqualFloat16AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
-// Requires: AVX, AVX2, CMOV
-TEXT ·compareLessEqualFloat16AVX2(SB), NOSPLIT, $0-56
-	MOVQ           dst+0(FP), AX
-	MOVQ           x+8(FP), CX
-	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
-	VBROADCASTI128 const312ec415<>+0(SB), Y2
-	VBROADCASTI128 const3c1091f5<>+0(SB), Y3
-	VBROADCASTI128 constc6937565<>+0(SB), Y4
-	VXORPS         Y5, Y5, Y5
-
-block:
-	VMOVUPS   (CX), Y5
-	VANDPS    Y3, Y5, Y6
-	VPSIGNW   Y5, Y6, Y5
-	VMOVUPS   (DX), Y7
-	VANDPS    Y3, Y7, Y8
-	VPSIGNW   Y7, Y8, Y7
-	VPMAXSW   Y8, Y6, Y6
-	VPCMPGTW  Y6, Y4, Y6
-	VPCMPGTW  Y7, Y5, Y5
-	VANDNPS   Y6, Y5, Y6
-	VMOVUPS   32(CX), Y5
-	VANDPS    Y3, Y5, Y7
-	VPSIGNW   Y5, Y7, Y5
-	VMOVUPS   32(DX), Y8
-	VANDPS    Y3, Y8, Y9
-	VPSIGNW   Y8, Y9, Y8
-	VPMAXSW   Y9, Y7, Y7
-	VPCMPGTW  Y7, Y4, Y7
-	VPCMPGTW  Y8, Y5, Y5
-	VANDNPS   Y7, Y5, Y7
-	VPACKSSWB Y7, Y6, Y5
-	VPERMQ    $0xd8, Y5, Y5
-	VXORPS    Y0, Y5, Y5
-	VMOVUPS   64(CX), Y6
-	VANDPS    Y3, Y6, Y7
-	VPSIGNW   Y6, Y7, Y6
-	VMOVUPS   64(DX), Y8
-	VANDPS    Y3, Y8, Y9
-	VPSIGNW   Y8, Y9, Y8
-	VPMAXSW   Y9, Y7, Y7
-	VPCMPGTW  Y7, Y4, Y7
-	VPCMPGTW  Y8, Y6, Y6
-	VANDNPS   Y7, Y6, Y7
-	VMOVUPS   96(CX), Y6
-	VANDPS    Y3, Y6, Y8
-	VPSIGNW   Y6, Y8, Y6
-	VMOVUPS   96(DX), Y9
-	VANDPS    Y3, Y9, Y10
-	VPSIGNW   Y9, Y10, Y9
-	VPMAXSW   Y10, Y8, Y8
-	VPCMPGTW  Y8, Y4, Y8
-	VPCMPGTW  Y9, Y6, Y6
-	VANDNPS   Y8, Y6, Y8
-	VPACKSSWB Y8, Y7, Y6
-	VPERMQ    $0xd8, Y6, Y6
-	VXORPS    Y0, Y6, Y6
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
-	VPSHUFB   Y1, Y5, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, (AX)
-	VPSHUFB   Y1, Y6, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
-
-no_bits:
-	VANDPS   Y2, Y5, Y5
-	VANDPS   Y2, Y6, Y6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y5, (AX)
-	VMOVNTDQ Y6, 32(AX)
-	JMP      stream_done
-
-no_stream:
-	VMOVUPS Y5, (AX)
-	VMOVUPS Y6, 32(AX)
-
-stream_done:
-	ADDQ $0x40, AX
-
-bits_done:
-	DECQ BX
-	JNZ  block
-	VZEROUPPER
-	RET
-
-// func compareLessEqualBFloat16AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
-// Requires: AVX, AVX2, CMOV
-TEXT ·compareLessEqualBFloat16AVX2(SB), NOSPLIT, $0-56
-	MOVQ           dst+0(FP), AX
-	MOVQ           x+8(FP), CX
-	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VBROADCASTI128 const3c1091f5<>+0(SB), Y3
 	VBROADCASTI128 constacb3e945<>+0(SB), Y4
 	VXORPS         Y5, Y5, Y5
+	CMPQ           40(BX), $0x00
+	JNE            not_fixed_x
 
-block:
-	VMOVUPS   (CX), Y5
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Y5
+	VANDPS  Y3, Y5, Y6
+	VPSIGNW Y5, Y6, Y5
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_x_bits
+
+fixed_x_bit_block:
+	VMOVUPS   (R10), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y8, Y6, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y5, Y7, Y7
+	VANDPS    Y8, Y7, Y8
+	VMOVUPS   32(R10), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y9, Y6, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y5, Y7, Y7
+	VANDPS    Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y6, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y5, Y8, Y8
+	VANDPS    Y9, Y8, Y9
+	VMOVUPS   96(R10), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y10, Y6, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPGTW  Y5, Y8, Y8
+	VANDPS    Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      48(BX), R10
+	VPSHUFB   Y1, Y7, Y7
+	VPMOVMSKB Y7, R9
+	MOVL      R9, (R8)
+	VPSHUFB   Y1, Y8, Y7
+	VPMOVMSKB Y7, R9
+	MOVL      R9, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_x_bit_block
+	JMP       fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VMOVUPS   (R10), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y8, Y6, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y5, Y7, Y7
+	VANDPS    Y8, Y7, Y8
+	VMOVUPS   32(R10), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y9, Y6, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y5, Y7, Y7
+	VANDPS    Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y6, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y5, Y8, Y8
+	VANDPS    Y9, Y8, Y9
+	VMOVUPS   96(R10), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y10, Y6, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPGTW  Y5, Y8, Y8
+	VANDPS    Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      48(BX), R10
+	VANDPS    Y2, Y7, Y7
+	VANDPS    Y2, Y8, Y8
+	TESTQ     $0x00000008, DI
+	JZ        no_fixed_x_stream
+	VMOVNTDQ  Y7, (R8)
+	VMOVNTDQ  Y8, 32(R8)
+	JMP       fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Y7, (R8)
+	VMOVUPS Y8, 32(R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y5
+	VANDPS  Y3, Y5, Y6
+	VPSIGNW Y5, Y6, Y5
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VMOVUPS   (R9), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y6, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y7, Y5, Y7
+	VANDPS    Y8, Y7, Y8
+	VMOVUPS   32(R9), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y7, Y5, Y7
+	VANDPS    Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R9), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y8, Y5, Y8
+	VANDPS    Y9, Y8, Y9
+	VMOVUPS   96(R9), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y6, Y10, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPGTW  Y8, Y5, Y8
+	VANDPS    Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      40(BX), R9
+	VPSHUFB   Y1, Y7, Y7
+	VPMOVMSKB Y7, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y8, Y7
+	VPMOVMSKB Y7, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_y_bit_block
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VMOVUPS   (R9), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y6, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y7, Y5, Y7
+	VANDPS    Y8, Y7, Y8
+	VMOVUPS   32(R9), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y7, Y5, Y7
+	VANDPS    Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R9), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y8, Y5, Y8
+	VANDPS    Y9, Y8, Y9
+	VMOVUPS   96(R9), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y6, Y10, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPGTW  Y8, Y5, Y8
+	VANDPS    Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      40(BX), R9
+	VANDPS    Y2, Y7, Y7
+	VANDPS    Y2, Y8, Y8
+	TESTQ     $0x00000008, DI
+	JZ        no_fixed_y_stream
+	VMOVNTDQ  Y7, (R8)
+	VMOVNTDQ  Y8, 32(R8)
+	JMP       fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y7, (R8)
+	VMOVUPS Y8, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS   (R9), Y5
 	VANDPS    Y3, Y5, Y6
 	VPSIGNW   Y5, Y6, Y5
-	VMOVUPS   (DX), Y7
+	VMOVUPS   (R10), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y8, Y6, Y6
+	VPCMPGTW  Y6, Y4, Y6
+	VPCMPGTW  Y5, Y7, Y5
+	VANDPS    Y6, Y5, Y6
+	VMOVUPS   32(R9), Y5
+	VANDPS    Y3, Y5, Y7
+	VPSIGNW   Y5, Y7, Y5
+	VMOVUPS   32(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y7, Y7
+	VPCMPGTW  Y7, Y4, Y7
+	VPCMPGTW  Y5, Y8, Y5
+	VANDPS    Y7, Y5, Y7
+	VPACKSSWB Y7, Y6, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   64(R9), Y6
+	VANDPS    Y3, Y6, Y7
+	VPSIGNW   Y6, Y7, Y6
+	VMOVUPS   64(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y7, Y7
+	VPCMPGTW  Y7, Y4, Y7
+	VPCMPGTW  Y6, Y8, Y6
+	VANDPS    Y7, Y6, Y7
+	VMOVUPS   96(R9), Y6
+	VANDPS    Y3, Y6, Y8
+	VPSIGNW   Y6, Y8, Y6
+	VMOVUPS   96(R10), Y9
+	VANDPS    Y3, Y9, Y10
+	VPSIGNW   Y9, Y10, Y9
+	VPMAXSW   Y10, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y6, Y9, Y6
+	VANDPS    Y8, Y6, Y8
+	VPACKSSWB Y8, Y7, Y6
+	VPERMQ    $0xd8, Y6, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R12
+	MOVL      R12, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       any_bit_block
+	JMP       any_bits_done
+
+no_any_bits:
+any_byte_block:
+	VMOVUPS   (R9), Y5
+	VANDPS    Y3, Y5, Y6
+	VPSIGNW   Y5, Y6, Y5
+	VMOVUPS   (R10), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y8, Y6, Y6
+	VPCMPGTW  Y6, Y4, Y6
+	VPCMPGTW  Y5, Y7, Y5
+	VANDPS    Y6, Y5, Y6
+	VMOVUPS   32(R9), Y5
+	VANDPS    Y3, Y5, Y7
+	VPSIGNW   Y5, Y7, Y5
+	VMOVUPS   32(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y7, Y7
+	VPCMPGTW  Y7, Y4, Y7
+	VPCMPGTW  Y5, Y8, Y5
+	VANDPS    Y7, Y5, Y7
+	VPACKSSWB Y7, Y6, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   64(R9), Y6
+	VANDPS    Y3, Y6, Y7
+	VPSIGNW   Y6, Y7, Y6
+	VMOVUPS   64(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y7, Y7
+	VPCMPGTW  Y7, Y4, Y7
+	VPCMPGTW  Y6, Y8, Y6
+	VANDPS    Y7, Y6, Y7
+	VMOVUPS   96(R9), Y6
+	VANDPS    Y3, Y6, Y8
+	VPSIGNW   Y6, Y8, Y6
+	VMOVUPS   96(R10), Y9
+	VANDPS    Y3, Y9, Y10
+	VPSIGNW   Y9, Y10, Y9
+	VPMAXSW   Y10, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y6, Y9, Y6
+	VANDPS    Y8, Y6, Y8
+	VPACKSSWB Y8, Y7, Y6
+	VPERMQ    $0xd8, Y6, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	VANDPS    Y2, Y5, Y5
+	VANDPS    Y2, Y6, Y6
+	TESTQ     $0x00000008, DI
+	JZ        no_any_stream
+	VMOVNTDQ  Y5, (R8)
+	VMOVNTDQ  Y6, 32(R8)
+	JMP       any_stream_done
+
+no_any_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
+
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
+	VZEROUPPER
+	RET
+
+// func compareLessFloat32AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
+// Requires: AVX, AVX2, CMOV
+TEXT ·compareLessFloat32AVX2(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           x+8(FP), CX
+	MOVQ           y+16(FP), DX
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
+	VBROADCASTI128 const312ec415<>+0(SB), Y2
+	VMOVUPS        const270d3b65<>+0(SB), Y3
+	CMPQ           40(BX), $0x00
+	JNE            not_fixed_x
+
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Y4
+
+fixed_x_block:
+	VCMPPS    $0x11, (R10), Y4, Y5
+	VCMPPS    $0x11, 32(R10), Y4, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VCMPPS    $0x11, 64(R10), Y4, Y6
+	VCMPPS    $0x11, 96(R10), Y4, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMD    Y5, Y3, Y5
+	VXORPS    Y5, Y0, Y5
+	VCMPPS    $0x11, 128(R10), Y4, Y6
+	VCMPPS    $0x11, 160(R10), Y4, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VCMPPS    $0x11, 192(R10), Y4, Y7
+	VCMPPS    $0x11, 224(R10), Y4, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPERMD    Y6, Y3, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      48(BX), R10
+	TESTQ     $0x00000002, DI
+	JZ        no_fixed_x_bits
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R9
+	MOVL      R9, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R9
+	MOVL      R9, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       fixed_x_bits_done
+
+no_fixed_x_bits:
+	VANDPS   Y2, Y5, Y5
+	VANDPS   Y2, Y6, Y6
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+
+fixed_x_bits_done:
+	DECQ R11
+	JNZ  fixed_x_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y4
+
+fixed_y_block:
+	VCMPPS    $0x1e, (R9), Y4, Y5
+	VCMPPS    $0x1e, 32(R9), Y4, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VCMPPS    $0x1e, 64(R9), Y4, Y6
+	VCMPPS    $0x1e, 96(R9), Y4, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMD    Y5, Y3, Y5
+	VXORPS    Y5, Y0, Y5
+	VCMPPS    $0x1e, 128(R9), Y4, Y6
+	VCMPPS    $0x1e, 160(R9), Y4, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VCMPPS    $0x1e, 192(R9), Y4, Y7
+	VCMPPS    $0x1e, 224(R9), Y4, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPERMD    Y6, Y3, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	TESTQ     $0x00000002, DI
+	JZ        no_fixed_y_bits
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+	VANDPS   Y2, Y5, Y5
+	VANDPS   Y2, Y6, Y6
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+
+fixed_y_bits_done:
+	DECQ R11
+	JNZ  fixed_y_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS   (R9), Y4
+	VCMPPS    $0x11, (R10), Y4, Y4
+	VMOVUPS   32(R9), Y5
+	VCMPPS    $0x11, 32(R10), Y5, Y5
+	VPACKSSDW Y5, Y4, Y4
+	VMOVUPS   64(R9), Y5
+	VCMPPS    $0x11, 64(R10), Y5, Y5
+	VMOVUPS   96(R9), Y6
+	VCMPPS    $0x11, 96(R10), Y6, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMD    Y4, Y3, Y4
+	VXORPS    Y4, Y0, Y4
+	VMOVUPS   128(R9), Y5
+	VCMPPS    $0x11, 128(R10), Y5, Y5
+	VMOVUPS   160(R9), Y6
+	VCMPPS    $0x11, 160(R10), Y6, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VMOVUPS   192(R9), Y6
+	VCMPPS    $0x11, 192(R10), Y6, Y6
+	VMOVUPS   224(R9), Y7
+	VCMPPS    $0x11, 224(R10), Y7, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMD    Y5, Y3, Y5
+	VXORPS    Y5, Y0, Y5
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	TESTQ     $0x00000002, DI
+	JZ        no_any_bits
+	VPSHUFB   Y1, Y4, Y4
+	VPMOVMSKB Y4, R12
+	MOVL      R12, (R8)
+	VPSHUFB   Y1, Y5, Y4
+	VPMOVMSKB Y4, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       any_bits_done
+
+no_any_bits:
+	VANDPS   Y2, Y4, Y4
+	VANDPS   Y2, Y5, Y5
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y4, (R8)
+	VMOVNTDQ Y5, 32(R8)
+	JMP      any_stream_done
+
+no_any_stream:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+
+any_stream_done:
+	ADDQ $0x40, R8
+
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
+	VZEROUPPER
+	RET
+
+// func compareLessFloat64AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
+// Requires: AVX, AVX2, CMOV
+TEXT ·compareLessFloat64AVX2(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           x+8(FP), CX
+	MOVQ           y+16(FP), DX
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
+	VBROADCASTI128 const312ec415<>+0(SB), Y2
+	VMOVUPS        const270d3b65<>+0(SB), Y3
+	VBROADCASTI128 const88cc930d<>+0(SB), Y4
+
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS   (R9), Y5
+	VCMPPD    $0x11, (R10), Y5, Y5
+	VMOVUPS   32(R9), Y6
+	VCMPPD    $0x11, 32(R10), Y6, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VMOVUPS   64(R9), Y6
+	VCMPPD    $0x11, 64(R10), Y6, Y6
+	VMOVUPS   96(R9), Y7
+	VCMPPD    $0x11, 96(R10), Y7, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VMOVUPS   128(R9), Y6
+	VCMPPD    $0x11, 128(R10), Y6, Y6
+	VMOVUPS   160(R9), Y7
+	VCMPPD    $0x11, 160(R10), Y7, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VMOVUPS   192(R9), Y7
+	VCMPPD    $0x11, 192(R10), Y7, Y7
+	VMOVUPS   224(R9), Y8
+	VCMPPD    $0x11, 224(R10), Y8, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMD    Y5, Y3, Y5
+	VPSHUFB   Y4, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   256(R9), Y6
+	VCMPPD    $0x11, 256(R10), Y6, Y6
+	VMOVUPS   288(R9), Y7
+	VCMPPD    $0x11, 288(R10), Y7, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VMOVUPS   320(R9), Y7
+	VCMPPD    $0x11, 320(R10), Y7, Y7
+	VMOVUPS   352(R9), Y8
+	VCMPPD    $0x11, 352(R10), Y8, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VMOVUPS   384(R9), Y7
+	VCMPPD    $0x11, 384(R10), Y7, Y7
+	VMOVUPS   416(R9), Y8
+	VCMPPD    $0x11, 416(R10), Y8, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VMOVUPS   448(R9), Y8
+	VCMPPD    $0x11, 448(R10), Y8, Y8
+	VMOVUPS   480(R9), Y9
+	VCMPPD    $0x11, 480(R10), Y9, Y9
+	VPACKSSDW Y9, Y8, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPERMD    Y6, Y3, Y6
+	VPSHUFB   Y4, Y6, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	TESTQ     $0x00000002, DI
+	JZ        no_any_bits
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R12
+	MOVL      R12, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       any_bits_done
+
+no_any_bits:
+	VANDPS   Y2, Y5, Y5
+	VANDPS   Y2, Y6, Y6
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      any_stream_done
+
+no_any_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+
+any_stream_done:
+	ADDQ $0x40, R8
+
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
+	VZEROUPPER
+	RET
+
+// func compareLessEqualFloat16AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
+// Requires: AVX, AVX2, CMOV
+TEXT ·compareLessEqualFloat16AVX2(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           x+8(FP), CX
+	MOVQ           y+16(FP), DX
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
+	VBROADCASTI128 const312ec415<>+0(SB), Y2
+	VBROADCASTI128 const3c1091f5<>+0(SB), Y3
+	VBROADCASTI128 constc6937565<>+0(SB), Y4
+	VXORPS         Y5, Y5, Y5
+	CMPQ           40(BX), $0x00
+	JNE            not_fixed_x
+
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Y5
+	VANDPS  Y3, Y5, Y6
+	VPSIGNW Y5, Y6, Y5
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_x_bits
+
+fixed_x_bit_block:
+	VMOVUPS   (R10), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y8, Y6, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y7, Y5, Y7
+	VANDNPS   Y8, Y7, Y8
+	VMOVUPS   32(R10), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y9, Y6, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y7, Y5, Y7
+	VANDNPS   Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y6, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y8, Y5, Y8
+	VANDNPS   Y9, Y8, Y9
+	VMOVUPS   96(R10), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y10, Y6, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPGTW  Y8, Y5, Y8
+	VANDNPS   Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      48(BX), R10
+	VPSHUFB   Y1, Y7, Y7
+	VPMOVMSKB Y7, R9
+	MOVL      R9, (R8)
+	VPSHUFB   Y1, Y8, Y7
+	VPMOVMSKB Y7, R9
+	MOVL      R9, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_x_bit_block
+	JMP       fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VMOVUPS   (R10), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y8, Y6, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y7, Y5, Y7
+	VANDNPS   Y8, Y7, Y8
+	VMOVUPS   32(R10), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y9, Y6, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y7, Y5, Y7
+	VANDNPS   Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y6, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y8, Y5, Y8
+	VANDNPS   Y9, Y8, Y9
+	VMOVUPS   96(R10), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y10, Y6, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPGTW  Y8, Y5, Y8
+	VANDNPS   Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      48(BX), R10
+	VANDPS    Y2, Y7, Y7
+	VANDPS    Y2, Y8, Y8
+	TESTQ     $0x00000008, DI
+	JZ        no_fixed_x_stream
+	VMOVNTDQ  Y7, (R8)
+	VMOVNTDQ  Y8, 32(R8)
+	JMP       fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Y7, (R8)
+	VMOVUPS Y8, 32(R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y5
+	VANDPS  Y3, Y5, Y6
+	VPSIGNW Y5, Y6, Y5
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VMOVUPS   (R9), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y6, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y5, Y7, Y7
+	VANDNPS   Y8, Y7, Y8
+	VMOVUPS   32(R9), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y5, Y7, Y7
+	VANDNPS   Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R9), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y5, Y8, Y8
+	VANDNPS   Y9, Y8, Y9
+	VMOVUPS   96(R9), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y6, Y10, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPGTW  Y5, Y8, Y8
+	VANDNPS   Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      40(BX), R9
+	VPSHUFB   Y1, Y7, Y7
+	VPMOVMSKB Y7, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y8, Y7
+	VPMOVMSKB Y7, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_y_bit_block
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VMOVUPS   (R9), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y6, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y5, Y7, Y7
+	VANDNPS   Y8, Y7, Y8
+	VMOVUPS   32(R9), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y5, Y7, Y7
+	VANDNPS   Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R9), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y5, Y8, Y8
+	VANDNPS   Y9, Y8, Y9
+	VMOVUPS   96(R9), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y6, Y10, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPGTW  Y5, Y8, Y8
+	VANDNPS   Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      40(BX), R9
+	VANDPS    Y2, Y7, Y7
+	VANDPS    Y2, Y8, Y8
+	TESTQ     $0x00000008, DI
+	JZ        no_fixed_y_stream
+	VMOVNTDQ  Y7, (R8)
+	VMOVNTDQ  Y8, 32(R8)
+	JMP       fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y7, (R8)
+	VMOVUPS Y8, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS   (R9), Y5
+	VANDPS    Y3, Y5, Y6
+	VPSIGNW   Y5, Y6, Y5
+	VMOVUPS   (R10), Y7
 	VANDPS    Y3, Y7, Y8
 	VPSIGNW   Y7, Y8, Y7
 	VPMAXSW   Y8, Y6, Y6
 	VPCMPGTW  Y6, Y4, Y6
 	VPCMPGTW  Y7, Y5, Y5
 	VANDNPS   Y6, Y5, Y6
-	VMOVUPS   32(CX), Y5
+	VMOVUPS   32(R9), Y5
 	VANDPS    Y3, Y5, Y7
 	VPSIGNW   Y5, Y7, Y5
-	VMOVUPS   32(DX), Y8
+	VMOVUPS   32(R10), Y8
 	VANDPS    Y3, Y8, Y9
 	VPSIGNW   Y8, Y9, Y8
 	VPMAXSW   Y9, Y7, Y7
@@ -3019,21 +5959,21 @@ block:
 	VANDNPS   Y7, Y5, Y7
 	VPACKSSWB Y7, Y6, Y5
 	VPERMQ    $0xd8, Y5, Y5
-	VXORPS    Y0, Y5, Y5
-	VMOVUPS   64(CX), Y6
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   64(R9), Y6
 	VANDPS    Y3, Y6, Y7
 	VPSIGNW   Y6, Y7, Y6
-	VMOVUPS   64(DX), Y8
+	VMOVUPS   64(R10), Y8
 	VANDPS    Y3, Y8, Y9
 	VPSIGNW   Y8, Y9, Y8
 	VPMAXSW   Y9, Y7, Y7
 	VPCMPGTW  Y7, Y4, Y7
 	VPCMPGTW  Y8, Y6, Y6
 	VANDNPS   Y7, Y6, Y7
-	VMOVUPS   96(CX), Y6
+	VMOVUPS   96(R9), Y6
 	VANDPS    Y3, Y6, Y8
 	VPSIGNW   Y6, Y8, Y6
-	VMOVUPS   96(DX), Y9
+	VMOVUPS   96(R10), Y9
 	VANDPS    Y3, Y9, Y10
 	VPSIGNW   Y9, Y10, Y9
 	VPMAXSW   Y10, Y8, Y8
@@ -3042,236 +5982,864 @@ block:
 	VANDNPS   Y8, Y6, Y8
 	VPACKSSWB Y8, Y7, Y6
 	VPERMQ    $0xd8, Y6, Y6
-	VXORPS    Y0, Y6, Y6
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
 	VPSHUFB   Y1, Y5, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y5, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y6, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y5, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       any_bit_block
+	JMP       any_bits_done
 
-no_bits:
-	VANDPS   Y2, Y5, Y5
-	VANDPS   Y2, Y6, Y6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y5, (AX)
-	VMOVNTDQ Y6, 32(AX)
-	JMP      stream_done
+no_any_bits:
+any_byte_block:
+	VMOVUPS   (R9), Y5
+	VANDPS    Y3, Y5, Y6
+	VPSIGNW   Y5, Y6, Y5
+	VMOVUPS   (R10), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y8, Y6, Y6
+	VPCMPGTW  Y6, Y4, Y6
+	VPCMPGTW  Y7, Y5, Y5
+	VANDNPS   Y6, Y5, Y6
+	VMOVUPS   32(R9), Y5
+	VANDPS    Y3, Y5, Y7
+	VPSIGNW   Y5, Y7, Y5
+	VMOVUPS   32(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y7, Y7
+	VPCMPGTW  Y7, Y4, Y7
+	VPCMPGTW  Y8, Y5, Y5
+	VANDNPS   Y7, Y5, Y7
+	VPACKSSWB Y7, Y6, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   64(R9), Y6
+	VANDPS    Y3, Y6, Y7
+	VPSIGNW   Y6, Y7, Y6
+	VMOVUPS   64(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y7, Y7
+	VPCMPGTW  Y7, Y4, Y7
+	VPCMPGTW  Y8, Y6, Y6
+	VANDNPS   Y7, Y6, Y7
+	VMOVUPS   96(R9), Y6
+	VANDPS    Y3, Y6, Y8
+	VPSIGNW   Y6, Y8, Y6
+	VMOVUPS   96(R10), Y9
+	VANDPS    Y3, Y9, Y10
+	VPSIGNW   Y9, Y10, Y9
+	VPMAXSW   Y10, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y9, Y6, Y6
+	VANDNPS   Y8, Y6, Y8
+	VPACKSSWB Y8, Y7, Y6
+	VPERMQ    $0xd8, Y6, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	VANDPS    Y2, Y5, Y5
+	VANDPS    Y2, Y6, Y6
+	TESTQ     $0x00000008, DI
+	JZ        no_any_stream
+	VMOVNTDQ  Y5, (R8)
+	VMOVNTDQ  Y6, 32(R8)
+	JMP       any_stream_done
 
-no_stream:
-	VMOVUPS Y5, (AX)
-	VMOVUPS Y6, 32(AX)
+no_any_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessEqualFloat32AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessEqualBFloat16AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareLessEqualFloat32AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareLessEqualBFloat16AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
+	VBROADCASTI128 const312ec415<>+0(SB), Y2
+	VBROADCASTI128 const3c1091f5<>+0(SB), Y3
+	VBROADCASTI128 constacb3e945<>+0(SB), Y4
+	VXORPS         Y5, Y5, Y5
+	CMPQ           40(BX), $0x00
+	JNE            not_fixed_x
+
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Y5
+	VANDPS  Y3, Y5, Y6
+	VPSIGNW Y5, Y6, Y5
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_x_bits
+
+fixed_x_bit_block:
+	VMOVUPS   (R10), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y8, Y6, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y7, Y5, Y7
+	VANDNPS   Y8, Y7, Y8
+	VMOVUPS   32(R10), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y9, Y6, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y7, Y5, Y7
+	VANDNPS   Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y6, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y8, Y5, Y8
+	VANDNPS   Y9, Y8, Y9
+	VMOVUPS   96(R10), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y10, Y6, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPGTW  Y8, Y5, Y8
+	VANDNPS   Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      48(BX), R10
+	VPSHUFB   Y1, Y7, Y7
+	VPMOVMSKB Y7, R9
+	MOVL      R9, (R8)
+	VPSHUFB   Y1, Y8, Y7
+	VPMOVMSKB Y7, R9
+	MOVL      R9, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_x_bit_block
+	JMP       fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VMOVUPS   (R10), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y8, Y6, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y7, Y5, Y7
+	VANDNPS   Y8, Y7, Y8
+	VMOVUPS   32(R10), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y9, Y6, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y7, Y5, Y7
+	VANDNPS   Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y6, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y8, Y5, Y8
+	VANDNPS   Y9, Y8, Y9
+	VMOVUPS   96(R10), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y10, Y6, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPGTW  Y8, Y5, Y8
+	VANDNPS   Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      48(BX), R10
+	VANDPS    Y2, Y7, Y7
+	VANDPS    Y2, Y8, Y8
+	TESTQ     $0x00000008, DI
+	JZ        no_fixed_x_stream
+	VMOVNTDQ  Y7, (R8)
+	VMOVNTDQ  Y8, 32(R8)
+	JMP       fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Y7, (R8)
+	VMOVUPS Y8, 32(R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y5
+	VANDPS  Y3, Y5, Y6
+	VPSIGNW Y5, Y6, Y5
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VMOVUPS   (R9), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y6, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y5, Y7, Y7
+	VANDNPS   Y8, Y7, Y8
+	VMOVUPS   32(R9), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y5, Y7, Y7
+	VANDNPS   Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R9), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y5, Y8, Y8
+	VANDNPS   Y9, Y8, Y9
+	VMOVUPS   96(R9), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y6, Y10, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPGTW  Y5, Y8, Y8
+	VANDNPS   Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      40(BX), R9
+	VPSHUFB   Y1, Y7, Y7
+	VPMOVMSKB Y7, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y8, Y7
+	VPMOVMSKB Y7, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       fixed_y_bit_block
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VMOVUPS   (R9), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y6, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y5, Y7, Y7
+	VANDNPS   Y8, Y7, Y8
+	VMOVUPS   32(R9), Y7
+	VANDPS    Y3, Y7, Y9
+	VPSIGNW   Y7, Y9, Y7
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y5, Y7, Y7
+	VANDNPS   Y9, Y7, Y9
+	VPACKSSWB Y9, Y8, Y7
+	VPERMQ    $0xd8, Y7, Y7
+	VXORPS    Y7, Y0, Y7
+	VMOVUPS   64(R9), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y6, Y9, Y9
+	VPCMPGTW  Y9, Y4, Y9
+	VPCMPGTW  Y5, Y8, Y8
+	VANDNPS   Y9, Y8, Y9
+	VMOVUPS   96(R9), Y8
+	VANDPS    Y3, Y8, Y10
+	VPSIGNW   Y8, Y10, Y8
+	VPMAXSW   Y6, Y10, Y10
+	VPCMPGTW  Y10, Y4, Y10
+	VPCMPGTW  Y5, Y8, Y8
+	VANDNPS   Y10, Y8, Y10
+	VPACKSSWB Y10, Y9, Y8
+	VPERMQ    $0xd8, Y8, Y8
+	VXORPS    Y8, Y0, Y8
+	ADDQ      40(BX), R9
+	VANDPS    Y2, Y7, Y7
+	VANDPS    Y2, Y8, Y8
+	TESTQ     $0x00000008, DI
+	JZ        no_fixed_y_stream
+	VMOVNTDQ  Y7, (R8)
+	VMOVNTDQ  Y8, 32(R8)
+	JMP       fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y7, (R8)
+	VMOVUPS Y8, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS   (R9), Y5
+	VANDPS    Y3, Y5, Y6
+	VPSIGNW   Y5, Y6, Y5
+	VMOVUPS   (R10), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y8, Y6, Y6
+	VPCMPGTW  Y6, Y4, Y6
+	VPCMPGTW  Y7, Y5, Y5
+	VANDNPS   Y6, Y5, Y6
+	VMOVUPS   32(R9), Y5
+	VANDPS    Y3, Y5, Y7
+	VPSIGNW   Y5, Y7, Y5
+	VMOVUPS   32(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y7, Y7
+	VPCMPGTW  Y7, Y4, Y7
+	VPCMPGTW  Y8, Y5, Y5
+	VANDNPS   Y7, Y5, Y7
+	VPACKSSWB Y7, Y6, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   64(R9), Y6
+	VANDPS    Y3, Y6, Y7
+	VPSIGNW   Y6, Y7, Y6
+	VMOVUPS   64(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y7, Y7
+	VPCMPGTW  Y7, Y4, Y7
+	VPCMPGTW  Y8, Y6, Y6
+	VANDNPS   Y7, Y6, Y7
+	VMOVUPS   96(R9), Y6
+	VANDPS    Y3, Y6, Y8
+	VPSIGNW   Y6, Y8, Y6
+	VMOVUPS   96(R10), Y9
+	VANDPS    Y3, Y9, Y10
+	VPSIGNW   Y9, Y10, Y9
+	VPMAXSW   Y10, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y9, Y6, Y6
+	VANDNPS   Y8, Y6, Y8
+	VPACKSSWB Y8, Y7, Y6
+	VPERMQ    $0xd8, Y6, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R12
+	MOVL      R12, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	DECQ      R11
+	JNZ       any_bit_block
+	JMP       any_bits_done
+
+no_any_bits:
+any_byte_block:
+	VMOVUPS   (R9), Y5
+	VANDPS    Y3, Y5, Y6
+	VPSIGNW   Y5, Y6, Y5
+	VMOVUPS   (R10), Y7
+	VANDPS    Y3, Y7, Y8
+	VPSIGNW   Y7, Y8, Y7
+	VPMAXSW   Y8, Y6, Y6
+	VPCMPGTW  Y6, Y4, Y6
+	VPCMPGTW  Y7, Y5, Y5
+	VANDNPS   Y6, Y5, Y6
+	VMOVUPS   32(R9), Y5
+	VANDPS    Y3, Y5, Y7
+	VPSIGNW   Y5, Y7, Y5
+	VMOVUPS   32(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y7, Y7
+	VPCMPGTW  Y7, Y4, Y7
+	VPCMPGTW  Y8, Y5, Y5
+	VANDNPS   Y7, Y5, Y7
+	VPACKSSWB Y7, Y6, Y5
+	VPERMQ    $0xd8, Y5, Y5
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   64(R9), Y6
+	VANDPS    Y3, Y6, Y7
+	VPSIGNW   Y6, Y7, Y6
+	VMOVUPS   64(R10), Y8
+	VANDPS    Y3, Y8, Y9
+	VPSIGNW   Y8, Y9, Y8
+	VPMAXSW   Y9, Y7, Y7
+	VPCMPGTW  Y7, Y4, Y7
+	VPCMPGTW  Y8, Y6, Y6
+	VANDNPS   Y7, Y6, Y7
+	VMOVUPS   96(R9), Y6
+	VANDPS    Y3, Y6, Y8
+	VPSIGNW   Y6, Y8, Y6
+	VMOVUPS   96(R10), Y9
+	VANDPS    Y3, Y9, Y10
+	VPSIGNW   Y9, Y10, Y9
+	VPMAXSW   Y10, Y8, Y8
+	VPCMPGTW  Y8, Y4, Y8
+	VPCMPGTW  Y9, Y6, Y6
+	VANDNPS   Y8, Y6, Y8
+	VPACKSSWB Y8, Y7, Y6
+	VPERMQ    $0xd8, Y6, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	VANDPS    Y2, Y5, Y5
+	VANDPS    Y2, Y6, Y6
+	TESTQ     $0x00000008, DI
+	JZ        no_any_stream
+	VMOVNTDQ  Y5, (R8)
+	VMOVNTDQ  Y6, 32(R8)
+	JMP       any_stream_done
+
+no_any_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
+
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
+	VZEROUPPER
+	RET
+
+// func compareLessEqualFloat32AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
+// Requires: AVX, AVX2, CMOV
+TEXT ·compareLessEqualFloat32AVX2(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           x+8(FP), CX
+	MOVQ           y+16(FP), DX
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VMOVUPS        const270d3b65<>+0(SB), Y3
+	CMPQ           40(BX), $0x00
+	JNE            not_fixed_x
 
-block:
-	VMOVUPS   (CX), Y4
-	VCMPPS    $0x12, (DX), Y4, Y4
-	VMOVUPS   32(CX), Y5
-	VCMPPS    $0x12, 32(DX), Y5, Y5
-	VPACKSSDW Y5, Y4, Y4
-	VMOVUPS   64(CX), Y5
-	VCMPPS    $0x12, 64(DX), Y5, Y5
-	VMOVUPS   96(CX), Y6
-	VCMPPS    $0x12, 96(DX), Y6, Y6
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Y4
+
+fixed_x_block:
+	VCMPPS    $0x12, (R10), Y4, Y5
+	VCMPPS    $0x12, 32(R10), Y4, Y6
 	VPACKSSDW Y6, Y5, Y5
-	VPACKSSWB Y5, Y4, Y4
-	VPERMD    Y4, Y3, Y4
-	VXORPS    Y0, Y4, Y4
-	VMOVUPS   128(CX), Y5
-	VCMPPS    $0x12, 128(DX), Y5, Y5
-	VMOVUPS   160(CX), Y6
-	VCMPPS    $0x12, 160(DX), Y6, Y6
-	VPACKSSDW Y6, Y5, Y5
-	VMOVUPS   192(CX), Y6
-	VCMPPS    $0x12, 192(DX), Y6, Y6
-	VMOVUPS   224(CX), Y7
-	VCMPPS    $0x12, 224(DX), Y7, Y7
+	VCMPPS    $0x12, 64(R10), Y4, Y6
+	VCMPPS    $0x12, 96(R10), Y4, Y7
 	VPACKSSDW Y7, Y6, Y6
 	VPACKSSWB Y6, Y5, Y5
 	VPERMD    Y5, Y3, Y5
-	VXORPS    Y0, Y5, Y5
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
-	VPSHUFB   Y1, Y4, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, (AX)
-	VPSHUFB   Y1, Y5, Y4
-	VPMOVMSKB Y4, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VXORPS    Y5, Y0, Y5
+	VCMPPS    $0x12, 128(R10), Y4, Y6
+	VCMPPS    $0x12, 160(R10), Y4, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VCMPPS    $0x12, 192(R10), Y4, Y7
+	VCMPPS    $0x12, 224(R10), Y4, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPERMD    Y6, Y3, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      48(BX), R10
+	TESTQ     $0x00000002, DI
+	JZ        no_fixed_x_bits
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R9
+	MOVL      R9, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R9
+	MOVL      R9, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       fixed_x_bits_done
 
-no_bits:
-	VANDPS   Y2, Y4, Y4
+no_fixed_x_bits:
 	VANDPS   Y2, Y5, Y5
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y4, (AX)
-	VMOVNTDQ Y5, 32(AX)
-	JMP      stream_done
+	VANDPS   Y2, Y6, Y6
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      fixed_x_stream_done
 
-no_stream:
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, 32(AX)
+no_fixed_x_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+fixed_x_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+fixed_x_bits_done:
+	DECQ R11
+	JNZ  fixed_x_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
 	VZEROUPPER
 	RET
 
-// func compareLessEqualFloat64AVX2(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Y4
+
+fixed_y_block:
+	VCMPPS    $0x1d, (R9), Y4, Y5
+	VCMPPS    $0x1d, 32(R9), Y4, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VCMPPS    $0x1d, 64(R9), Y4, Y6
+	VCMPPS    $0x1d, 96(R9), Y4, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMD    Y5, Y3, Y5
+	VXORPS    Y5, Y0, Y5
+	VCMPPS    $0x1d, 128(R9), Y4, Y6
+	VCMPPS    $0x1d, 160(R9), Y4, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VCMPPS    $0x1d, 192(R9), Y4, Y7
+	VCMPPS    $0x1d, 224(R9), Y4, Y8
+	VPACKSSDW Y8, Y7, Y7
+	VPACKSSWB Y7, Y6, Y6
+	VPERMD    Y6, Y3, Y6
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	TESTQ     $0x00000002, DI
+	JZ        no_fixed_y_bits
+	VPSHUFB   Y1, Y5, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, (R8)
+	VPSHUFB   Y1, Y6, Y5
+	VPMOVMSKB Y5, R10
+	MOVL      R10, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       fixed_y_bits_done
+
+no_fixed_y_bits:
+	VANDPS   Y2, Y5, Y5
+	VANDPS   Y2, Y6, Y6
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+
+fixed_y_bits_done:
+	DECQ R11
+	JNZ  fixed_y_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS   (R9), Y4
+	VCMPPS    $0x12, (R10), Y4, Y4
+	VMOVUPS   32(R9), Y5
+	VCMPPS    $0x12, 32(R10), Y5, Y5
+	VPACKSSDW Y5, Y4, Y4
+	VMOVUPS   64(R9), Y5
+	VCMPPS    $0x12, 64(R10), Y5, Y5
+	VMOVUPS   96(R9), Y6
+	VCMPPS    $0x12, 96(R10), Y6, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VPACKSSWB Y5, Y4, Y4
+	VPERMD    Y4, Y3, Y4
+	VXORPS    Y4, Y0, Y4
+	VMOVUPS   128(R9), Y5
+	VCMPPS    $0x12, 128(R10), Y5, Y5
+	VMOVUPS   160(R9), Y6
+	VCMPPS    $0x12, 160(R10), Y6, Y6
+	VPACKSSDW Y6, Y5, Y5
+	VMOVUPS   192(R9), Y6
+	VCMPPS    $0x12, 192(R10), Y6, Y6
+	VMOVUPS   224(R9), Y7
+	VCMPPS    $0x12, 224(R10), Y7, Y7
+	VPACKSSDW Y7, Y6, Y6
+	VPACKSSWB Y6, Y5, Y5
+	VPERMD    Y5, Y3, Y5
+	VXORPS    Y5, Y0, Y5
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	TESTQ     $0x00000002, DI
+	JZ        no_any_bits
+	VPSHUFB   Y1, Y4, Y4
+	VPMOVMSKB Y4, R12
+	MOVL      R12, (R8)
+	VPSHUFB   Y1, Y5, Y4
+	VPMOVMSKB Y4, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       any_bits_done
+
+no_any_bits:
+	VANDPS   Y2, Y4, Y4
+	VANDPS   Y2, Y5, Y5
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y4, (R8)
+	VMOVNTDQ Y5, 32(R8)
+	JMP      any_stream_done
+
+no_any_stream:
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+
+any_stream_done:
+	ADDQ $0x40, R8
+
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
+	VZEROUPPER
+	RET
+
+// func compareLessEqualFloat64AVX2(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX2, CMOV
-TEXT ·compareLessEqualFloat64AVX2(SB), NOSPLIT, $0-56
+TEXT ·compareLessEqualFloat64AVX2(SB), NOSPLIT, $0-32
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
 	MOVQ           y+16(FP), DX
-	MOVQ           blocks+24(FP), BX
-	MOVQ           xStep+32(FP), SI
-	MOVQ           yStep+40(FP), DI
-	MOVQ           mode+48(FP), R8
-	LEAQ           const69691905<>+0(SB), R9
-	LEAQ           const360779f5<>+0(SB), R10
-	TESTQ          $0x00000001, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y0
-	LEAQ           constc8fff215<>+0(SB), R9
-	LEAQ           constacf8c545<>+0(SB), R10
-	TESTQ          $0x00000004, R8
-	CMOVQNE        R10, R9
-	VBROADCASTI128 (R9), Y1
+	MOVQ           s+24(FP), BX
+	MOVQ           (BX), SI
+	MOVQ           56(BX), DI
+	LEAQ           const69691905<>+0(SB), R8
+	LEAQ           const360779f5<>+0(SB), R9
+	TESTQ          $0x00000001, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y0
+	LEAQ           constc8fff215<>+0(SB), R8
+	LEAQ           constacf8c545<>+0(SB), R9
+	TESTQ          $0x00000004, DI
+	CMOVQNE        R9, R8
+	VBROADCASTI128 (R8), Y1
 	VBROADCASTI128 const312ec415<>+0(SB), Y2
 	VMOVUPS        const270d3b65<>+0(SB), Y3
 	VBROADCASTI128 const88cc930d<>+0(SB), Y4
 
-block:
-	VMOVUPS   (CX), Y5
-	VCMPPD    $0x12, (DX), Y5, Y5
-	VMOVUPS   32(CX), Y6
-	VCMPPD    $0x12, 32(DX), Y6, Y6
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS   (R9), Y5
+	VCMPPD    $0x12, (R10), Y5, Y5
+	VMOVUPS   32(R9), Y6
+	VCMPPD    $0x12, 32(R10), Y6, Y6
 	VPACKSSDW Y6, Y5, Y5
-	VMOVUPS   64(CX), Y6
-	VCMPPD    $0x12, 64(DX), Y6, Y6
-	VMOVUPS   96(CX), Y7
-	VCMPPD    $0x12, 96(DX), Y7, Y7
+	VMOVUPS   64(R9), Y6
+	VCMPPD    $0x12, 64(R10), Y6, Y6
+	VMOVUPS   96(R9), Y7
+	VCMPPD    $0x12, 96(R10), Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
 	VPACKSSDW Y6, Y5, Y5
-	VMOVUPS   128(CX), Y6
-	VCMPPD    $0x12, 128(DX), Y6, Y6
-	VMOVUPS   160(CX), Y7
-	VCMPPD    $0x12, 160(DX), Y7, Y7
+	VMOVUPS   128(R9), Y6
+	VCMPPD    $0x12, 128(R10), Y6, Y6
+	VMOVUPS   160(R9), Y7
+	VCMPPD    $0x12, 160(R10), Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
-	VMOVUPS   192(CX), Y7
-	VCMPPD    $0x12, 192(DX), Y7, Y7
-	VMOVUPS   224(CX), Y8
-	VCMPPD    $0x12, 224(DX), Y8, Y8
+	VMOVUPS   192(R9), Y7
+	VCMPPD    $0x12, 192(R10), Y7, Y7
+	VMOVUPS   224(R9), Y8
+	VCMPPD    $0x12, 224(R10), Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
 	VPACKSSWB Y6, Y5, Y5
 	VPERMD    Y5, Y3, Y5
 	VPSHUFB   Y4, Y5, Y5
-	VXORPS    Y0, Y5, Y5
-	VMOVUPS   256(CX), Y6
-	VCMPPD    $0x12, 256(DX), Y6, Y6
-	VMOVUPS   288(CX), Y7
-	VCMPPD    $0x12, 288(DX), Y7, Y7
+	VXORPS    Y5, Y0, Y5
+	VMOVUPS   256(R9), Y6
+	VCMPPD    $0x12, 256(R10), Y6, Y6
+	VMOVUPS   288(R9), Y7
+	VCMPPD    $0x12, 288(R10), Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
-	VMOVUPS   320(CX), Y7
-	VCMPPD    $0x12, 320(DX), Y7, Y7
-	VMOVUPS   352(CX), Y8
-	VCMPPD    $0x12, 352(DX), Y8, Y8
+	VMOVUPS   320(R9), Y7
+	VCMPPD    $0x12, 320(R10), Y7, Y7
+	VMOVUPS   352(R9), Y8
+	VCMPPD    $0x12, 352(R10), Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
 	VPACKSSDW Y7, Y6, Y6
-	VMOVUPS   384(CX), Y7
-	VCMPPD    $0x12, 384(DX), Y7, Y7
-	VMOVUPS   416(CX), Y8
-	VCMPPD    $0x12, 416(DX), Y8, Y8
+	VMOVUPS   384(R9), Y7
+	VCMPPD    $0x12, 384(R10), Y7, Y7
+	VMOVUPS   416(R9), Y8
+	VCMPPD    $0x12, 416(R10), Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
-	VMOVUPS   448(CX), Y8
-	VCMPPD    $0x12, 448(DX), Y8, Y8
-	VMOVUPS   480(CX), Y9
-	VCMPPD    $0x12, 480(DX), Y9, Y9
+	VMOVUPS   448(R9), Y8
+	VCMPPD    $0x12, 448(R10), Y8, Y8
+	VMOVUPS   480(R9), Y9
+	VCMPPD    $0x12, 480(R10), Y9, Y9
 	VPACKSSDW Y9, Y8, Y8
 	VPACKSSDW Y8, Y7, Y7
 	VPACKSSWB Y7, Y6, Y6
 	VPERMD    Y6, Y3, Y6
 	VPSHUFB   Y4, Y6, Y6
-	VXORPS    Y0, Y6, Y6
-	ADDQ      SI, CX
-	ADDQ      DI, DX
-	TESTQ     $0x00000002, R8
-	JZ        no_bits
+	VXORPS    Y6, Y0, Y6
+	ADDQ      40(BX), R9
+	ADDQ      48(BX), R10
+	TESTQ     $0x00000002, DI
+	JZ        no_any_bits
 	VPSHUFB   Y1, Y5, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, (AX)
+	VPMOVMSKB Y5, R12
+	MOVL      R12, (R8)
 	VPSHUFB   Y1, Y6, Y5
-	VPMOVMSKB Y5, R9
-	MOVL      R9, 4(AX)
-	ADDQ      $0x08, AX
-	JMP       bits_done
+	VPMOVMSKB Y5, R12
+	MOVL      R12, 4(R8)
+	ADDQ      $0x08, R8
+	JMP       any_bits_done
 
-no_bits:
+no_any_bits:
 	VANDPS   Y2, Y5, Y5
 	VANDPS   Y2, Y6, Y6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Y5, (AX)
-	VMOVNTDQ Y6, 32(AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Y5, (R8)
+	VMOVNTDQ Y6, 32(R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Y5, (AX)
-	VMOVUPS Y6, 32(AX)
+no_any_stream:
+	VMOVUPS Y5, (R8)
+	VMOVUPS Y6, 32(R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
@@ -3620,7 +7188,7 @@ DATA const73b4b925<>+8(SB)/8, $0x3ff0000000000000
 GLOBL const73b4b925<>(SB), RODATA|NOPTR, $16
 
 // func standardizePixelsAVX2(dst uintptr, x uintptr, blocks int, stride int, order uintptr, mean float32, std float32, mode uintptr)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, FMA3
 TEXT ·standardizePixelsAVX2(SB), NOSPLIT, $0-56
 	MOVQ           dst+0(FP), AX
 	MOVQ           x+8(FP), CX
@@ -3631,40 +7199,66 @@ TEXT ·standardizePixelsAVX2(SB), NOSPLIT, $0-56
 	VBROADCASTI128 (DI), Y0
 	VBROADCASTSS   mean+40(FP), Y1
 	VBROADCASTSS   std+44(FP), Y2
+	VBROADCASTI128 const8a97f865<>+0(SB), Y3
+	VDIVPS         Y2, Y3, Y3
 	SHLQ           $0x02, BX
 	SHLQ           $0x02, DX
+	TESTQ          $0x00000008, SI
+	JZ             no_stream
 
-line:
-	VBROADCASTI128 (CX), Y3
-	ADDQ           BX, CX
-	VINSERTI128    $0x01, (CX), Y3, Y3
-	ADDQ           BX, CX
-	VPSHUFB        Y0, Y3, Y3
-	VCVTDQ2PS      Y3, Y3
-	VSUBPS         Y1, Y3, Y3
-	VDIVPS         Y2, Y3, Y3
+streamed:
 	VBROADCASTI128 (CX), Y4
-	ADDQ           BX, CX
-	VINSERTI128    $0x01, (CX), Y4, Y4
-	ADDQ           BX, CX
+	VINSERTI128    $0x01, (CX)(BX*1), Y4, Y4
+	LEAQ           (CX)(BX*2), CX
 	VPSHUFB        Y0, Y4, Y4
 	VCVTDQ2PS      Y4, Y4
 	VSUBPS         Y1, Y4, Y4
-	VDIVPS         Y2, Y4, Y4
-	TESTQ          $0x00000008, SI
-	JZ             no_stream
-	VMOVNTDQ       Y3, (AX)
-	VMOVNTDQ       Y4, 32(AX)
+	VMULPS         Y3, Y4, Y5
+	VFNMADD231PS   Y5, Y2, Y4
+	VFMADD231PS    Y4, Y3, Y5
+	VMOVNTDQ       Y5, (AX)
+	VBROADCASTI128 (CX), Y4
+	VINSERTI128    $0x01, (CX)(BX*1), Y4, Y4
+	LEAQ           (CX)(BX*2), CX
+	VPSHUFB        Y0, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VSUBPS         Y1, Y4, Y4
+	VMULPS         Y3, Y4, Y5
+	VFNMADD231PS   Y5, Y2, Y4
+	VFMADD231PS    Y4, Y3, Y5
+	VMOVNTDQ       Y5, 32(AX)
+	ADDQ           $0x40, AX
+	DECQ           DX
+	JNZ            streamed
 	JMP            stream_done
 
 no_stream:
-	VMOVUPS Y3, (AX)
-	VMOVUPS Y4, 32(AX)
+plain:
+	VBROADCASTI128 (CX), Y4
+	VINSERTI128    $0x01, (CX)(BX*1), Y4, Y4
+	LEAQ           (CX)(BX*2), CX
+	VPSHUFB        Y0, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VSUBPS         Y1, Y4, Y4
+	VMULPS         Y3, Y4, Y5
+	VFNMADD231PS   Y5, Y2, Y4
+	VFMADD231PS    Y4, Y3, Y5
+	VMOVUPS        Y5, (AX)
+	VBROADCASTI128 (CX), Y4
+	VINSERTI128    $0x01, (CX)(BX*1), Y4, Y4
+	LEAQ           (CX)(BX*2), CX
+	VPSHUFB        Y0, Y4, Y4
+	VCVTDQ2PS      Y4, Y4
+	VSUBPS         Y1, Y4, Y4
+	VMULPS         Y3, Y4, Y5
+	VFNMADD231PS   Y5, Y2, Y4
+	VFMADD231PS    Y4, Y3, Y5
+	VMOVUPS        Y5, 32(AX)
+	ADDQ           $0x40, AX
+	DECQ           DX
+	JNZ            plain
 
 stream_done:
-	ADDQ $0x40, AX
-	DECQ DX
-	JNZ  line
 	VZEROUPPER
 	RET
 
@@ -3679,46 +7273,113 @@ TEXT ·oneHotAVX2(SB), NOSPLIT, $0-56
 	MOVQ         mode+48(FP), DI
 	VMOVUPS      (SI), Y0
 	VMOVUPS      64(SI), Y1
-	VMOVUPS      128(SI), Y2
-	VXORPS       Y3, Y3, Y3
-	VPBROADCASTB first+32(FP), Y4
+	VPBROADCASTB first+32(FP), Y2
 	VXORPS       Y1, Y0, Y0
+	TESTQ        $0x00000008, DI
+	JZ           no_stream
+	CMPQ         BX, $0x40
+	JNE          streamed_group
+	VMOVUPS      128(SI), Y3
+	VPADDB       4224(SI), Y2, Y4
+	VMOVUPS      160(SI), Y5
+	VPADDB       4256(SI), Y2, Y2
 
-group:
-	VBROADCASTI128 (CX), Y5
-	VPCMPGTB       Y5, Y3, Y6
-	VANDPS         Y2, Y6, Y6
-	VPADDB         Y6, Y5, Y5
-	VPSUBSB        Y4, Y5, Y5
-	XORQ           R8, R8
+streamed_short_group:
+	VBROADCASTI128 (CX), Y6
+	VPSHUFB        Y3, Y6, Y7
+	VPCMPEQB       Y4, Y7, Y7
+	VANDPS         Y0, Y7, Y7
+	VXORPS         Y1, Y7, Y7
+	VMOVNTDQ       Y7, (AX)
+	VPSHUFB        Y5, Y6, Y6
+	VPCMPEQB       Y2, Y6, Y6
+	VANDPS         Y0, Y6, Y6
+	VXORPS         Y1, Y6, Y6
+	VMOVNTDQ       Y6, 32(AX)
+	ADDQ           $0x40, AX
+	ADDQ           $0x10, CX
+	DECQ           DX
+	JNZ            streamed_short_group
+	VZEROUPPER
+	RET
 
-line:
-	VPSHUFB  192(SI)(R8*1), Y5, Y6
-	VPCMPEQB 4288(SI)(R8*1), Y6, Y6
-	VANDPS   Y0, Y6, Y6
-	VXORPS   Y1, Y6, Y6
-	VPSHUFB  224(SI)(R8*1), Y5, Y7
-	VPCMPEQB 4320(SI)(R8*1), Y7, Y7
-	VANDPS   Y0, Y7, Y7
-	VXORPS   Y1, Y7, Y7
-	TESTQ    $0x00000008, DI
-	JZ       no_stream
-	VMOVNTDQ Y6, (AX)(R8*1)
-	VMOVNTDQ Y7, 32(AX)(R8*1)
+streamed_group:
+	VBROADCASTI128 (CX), Y3
+	VPSUBSB        Y2, Y3, Y3
+	XORQ           DI, DI
+
+streamed_line:
+	VPSHUFB  128(SI)(DI*1), Y3, Y4
+	VPCMPEQB 4224(SI)(DI*1), Y4, Y4
+	VANDPS   Y0, Y4, Y4
+	VXORPS   Y1, Y4, Y4
+	VMOVNTDQ Y4, (AX)(DI*1)
+	VPSHUFB  160(SI)(DI*1), Y3, Y4
+	VPCMPEQB 4256(SI)(DI*1), Y4, Y4
+	VANDPS   Y0, Y4, Y4
+	VXORPS   Y1, Y4, Y4
+	VMOVNTDQ Y4, 32(AX)(DI*1)
+	ADDQ     $0x40, DI
+	CMPQ     DI, BX
+	JL       streamed_line
+	ADDQ     BX, AX
+	ADDQ     $0x10, CX
+	DECQ     DX
+	JNZ      streamed_group
 	JMP      stream_done
 
 no_stream:
-	VMOVUPS Y6, (AX)(R8*1)
-	VMOVUPS Y7, 32(AX)(R8*1)
+	CMPQ    BX, $0x40
+	JNE     plain_group
+	VMOVUPS 128(SI), Y3
+	VPADDB  4224(SI), Y2, Y4
+	VMOVUPS 160(SI), Y5
+	VPADDB  4256(SI), Y2, Y2
+
+plain_short_group:
+	VBROADCASTI128 (CX), Y6
+	VPSHUFB        Y3, Y6, Y7
+	VPCMPEQB       Y4, Y7, Y7
+	VANDPS         Y0, Y7, Y7
+	VXORPS         Y1, Y7, Y7
+	VMOVUPS        Y7, (AX)
+	VPSHUFB        Y5, Y6, Y6
+	VPCMPEQB       Y2, Y6, Y6
+	VANDPS         Y0, Y6, Y6
+	VXORPS         Y1, Y6, Y6
+	VMOVUPS        Y6, 32(AX)
+	ADDQ           $0x40, AX
+	ADDQ           $0x10, CX
+	DECQ           DX
+	JNZ            plain_short_group
+	VZEROUPPER
+	RET
+
+plain_group:
+	VBROADCASTI128 (CX), Y3
+	VPSUBSB        Y2, Y3, Y3
+	XORQ           DI, DI
+
+plain_line:
+	VPSHUFB  128(SI)(DI*1), Y3, Y4
+	VPCMPEQB 4224(SI)(DI*1), Y4, Y4
+	VANDPS   Y0, Y4, Y4
+	VXORPS   Y1, Y4, Y4
+	VMOVUPS  Y4, (AX)(DI*1)
+	VPSHUFB  160(SI)(DI*1), Y3, Y4
+	VPCMPEQB 4256(SI)(DI*1), Y4, Y4
+	VANDPS   Y0, Y4, Y4
+	VXORPS   Y1, Y4, Y4
+	VMOVUPS  Y4, 32(AX)(DI*1)
+	ADDQ     $0x40, DI
+	CMPQ     DI, BX
+	JL       plain_line
+	ADDQ     BX, AX
+	ADDQ     $0x10, CX
+	DECQ     DX
+	JNZ      plain_group
 
 stream_done:
-	ADDQ $0x40, R8
-	CMPQ R8, BX
-	JL   line
-	ADDQ BX, AX
-	ADDQ $0x10, CX
-	DECQ DX
-	JNZ  group
 	VZEROUPPER
 	RET
 
@@ -3949,36 +7610,52 @@ TEXT ·reverse1AVX2(SB), NOSPLIT, $0-56
 	MOVQ           srcStride+40(FP), R8
 
 row:
-	MOVQ CX, R9
-	MOVQ DX, R10
-	MOVQ BX, R11
-	SUBQ $0x00000040, R11
-	JL   line_done
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  BX, R11
+	TESTQ $0x00000008, AX
+	JZ    no_stream
+	SUBQ  $0x00000040, R11
+	JL    streamed_done
 
-line:
+streamed:
+	VMOVUPS    (R10), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVNTDQ   Y1, 32(R9)(R11*1)
 	VMOVUPS    32(R10), Y1
 	VPSHUFB    Y0, Y1, Y1
 	VPERM2I128 $0x01, Y1, Y1, Y1
-	VMOVUPS    (R10), Y2
-	VPSHUFB    Y0, Y2, Y2
-	VPERM2I128 $0x01, Y2, Y2, Y2
-	TESTQ      $0x00000008, AX
-	JZ         no_stream
 	VMOVNTDQ   Y1, (R9)(R11*1)
-	VMOVNTDQ   Y2, 32(R9)(R11*1)
-	JMP        stream_done
+	ADDQ       $0x40, R10
+	SUBQ       $0x00000040, R11
+	JGE        streamed
+
+streamed_done:
+	ADDQ $0x00000040, R11
+	JMP  stream_done
 
 no_stream:
-	VMOVUPS Y1, (R9)(R11*1)
-	VMOVUPS Y2, 32(R9)(R11*1)
+	SUBQ $0x00000040, R11
+	JL   plain_done
+
+plain:
+	VMOVUPS    (R10), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVUPS    Y1, 32(R9)(R11*1)
+	VMOVUPS    32(R10), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVUPS    Y1, (R9)(R11*1)
+	ADDQ       $0x40, R10
+	SUBQ       $0x00000040, R11
+	JGE        plain
+
+plain_done:
+	ADDQ $0x00000040, R11
 
 stream_done:
-	ADDQ $0x40, R10
-	SUBQ $0x00000040, R11
-	JGE  line
-
-line_done:
-	ADDQ $0x00000040, R11
 	SUBQ $0x00000010, R11
 	JL   piece_done
 
@@ -4023,36 +7700,52 @@ TEXT ·reverse2AVX2(SB), NOSPLIT, $0-56
 	MOVQ           srcStride+40(FP), R8
 
 row:
-	MOVQ CX, R9
-	MOVQ DX, R10
-	MOVQ BX, R11
-	SUBQ $0x00000040, R11
-	JL   line_done
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  BX, R11
+	TESTQ $0x00000008, AX
+	JZ    no_stream
+	SUBQ  $0x00000040, R11
+	JL    streamed_done
 
-line:
+streamed:
+	VMOVUPS    (R10), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVNTDQ   Y1, 32(R9)(R11*1)
 	VMOVUPS    32(R10), Y1
 	VPSHUFB    Y0, Y1, Y1
 	VPERM2I128 $0x01, Y1, Y1, Y1
-	VMOVUPS    (R10), Y2
-	VPSHUFB    Y0, Y2, Y2
-	VPERM2I128 $0x01, Y2, Y2, Y2
-	TESTQ      $0x00000008, AX
-	JZ         no_stream
 	VMOVNTDQ   Y1, (R9)(R11*1)
-	VMOVNTDQ   Y2, 32(R9)(R11*1)
-	JMP        stream_done
+	ADDQ       $0x40, R10
+	SUBQ       $0x00000040, R11
+	JGE        streamed
+
+streamed_done:
+	ADDQ $0x00000040, R11
+	JMP  stream_done
 
 no_stream:
-	VMOVUPS Y1, (R9)(R11*1)
-	VMOVUPS Y2, 32(R9)(R11*1)
+	SUBQ $0x00000040, R11
+	JL   plain_done
+
+plain:
+	VMOVUPS    (R10), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVUPS    Y1, 32(R9)(R11*1)
+	VMOVUPS    32(R10), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVUPS    Y1, (R9)(R11*1)
+	ADDQ       $0x40, R10
+	SUBQ       $0x00000040, R11
+	JGE        plain
+
+plain_done:
+	ADDQ $0x00000040, R11
 
 stream_done:
-	ADDQ $0x40, R10
-	SUBQ $0x00000040, R11
-	JGE  line
-
-line_done:
-	ADDQ $0x00000040, R11
 	SUBQ $0x00000010, R11
 	JL   piece_done
 
@@ -4097,36 +7790,52 @@ TEXT ·reverse4AVX2(SB), NOSPLIT, $0-56
 	MOVQ           srcStride+40(FP), R8
 
 row:
-	MOVQ CX, R9
-	MOVQ DX, R10
-	MOVQ BX, R11
-	SUBQ $0x00000040, R11
-	JL   line_done
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  BX, R11
+	TESTQ $0x00000008, AX
+	JZ    no_stream
+	SUBQ  $0x00000040, R11
+	JL    streamed_done
 
-line:
+streamed:
+	VMOVUPS    (R10), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVNTDQ   Y1, 32(R9)(R11*1)
 	VMOVUPS    32(R10), Y1
 	VPSHUFB    Y0, Y1, Y1
 	VPERM2I128 $0x01, Y1, Y1, Y1
-	VMOVUPS    (R10), Y2
-	VPSHUFB    Y0, Y2, Y2
-	VPERM2I128 $0x01, Y2, Y2, Y2
-	TESTQ      $0x00000008, AX
-	JZ         no_stream
 	VMOVNTDQ   Y1, (R9)(R11*1)
-	VMOVNTDQ   Y2, 32(R9)(R11*1)
-	JMP        stream_done
+	ADDQ       $0x40, R10
+	SUBQ       $0x00000040, R11
+	JGE        streamed
+
+streamed_done:
+	ADDQ $0x00000040, R11
+	JMP  stream_done
 
 no_stream:
-	VMOVUPS Y1, (R9)(R11*1)
-	VMOVUPS Y2, 32(R9)(R11*1)
+	SUBQ $0x00000040, R11
+	JL   plain_done
+
+plain:
+	VMOVUPS    (R10), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVUPS    Y1, 32(R9)(R11*1)
+	VMOVUPS    32(R10), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVUPS    Y1, (R9)(R11*1)
+	ADDQ       $0x40, R10
+	SUBQ       $0x00000040, R11
+	JGE        plain
+
+plain_done:
+	ADDQ $0x00000040, R11
 
 stream_done:
-	ADDQ $0x40, R10
-	SUBQ $0x00000040, R11
-	JGE  line
-
-line_done:
-	ADDQ $0x00000040, R11
 	SUBQ $0x00000010, R11
 	JL   piece_done
 
@@ -4171,36 +7880,52 @@ TEXT ·reverse8AVX2(SB), NOSPLIT, $0-56
 	MOVQ           srcStride+40(FP), R8
 
 row:
-	MOVQ CX, R9
-	MOVQ DX, R10
-	MOVQ BX, R11
-	SUBQ $0x00000040, R11
-	JL   line_done
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  BX, R11
+	TESTQ $0x00000008, AX
+	JZ    no_stream
+	SUBQ  $0x00000040, R11
+	JL    streamed_done
 
-line:
+streamed:
+	VMOVUPS    (R10), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVNTDQ   Y1, 32(R9)(R11*1)
 	VMOVUPS    32(R10), Y1
 	VPSHUFB    Y0, Y1, Y1
 	VPERM2I128 $0x01, Y1, Y1, Y1
-	VMOVUPS    (R10), Y2
-	VPSHUFB    Y0, Y2, Y2
-	VPERM2I128 $0x01, Y2, Y2, Y2
-	TESTQ      $0x00000008, AX
-	JZ         no_stream
 	VMOVNTDQ   Y1, (R9)(R11*1)
-	VMOVNTDQ   Y2, 32(R9)(R11*1)
-	JMP        stream_done
+	ADDQ       $0x40, R10
+	SUBQ       $0x00000040, R11
+	JGE        streamed
+
+streamed_done:
+	ADDQ $0x00000040, R11
+	JMP  stream_done
 
 no_stream:
-	VMOVUPS Y1, (R9)(R11*1)
-	VMOVUPS Y2, 32(R9)(R11*1)
+	SUBQ $0x00000040, R11
+	JL   plain_done
+
+plain:
+	VMOVUPS    (R10), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVUPS    Y1, 32(R9)(R11*1)
+	VMOVUPS    32(R10), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVUPS    Y1, (R9)(R11*1)
+	ADDQ       $0x40, R10
+	SUBQ       $0x00000040, R11
+	JGE        plain
+
+plain_done:
+	ADDQ $0x00000040, R11
 
 stream_done:
-	ADDQ $0x40, R10
-	SUBQ $0x00000040, R11
-	JGE  line
-
-line_done:
-	ADDQ $0x00000040, R11
 	SUBQ $0x00000010, R11
 	JL   piece_done
 
@@ -7669,943 +11394,2304 @@ DATA constdabaf625<>+16(SB)/8, $0x0000000300000001
 DATA constdabaf625<>+24(SB)/8, $0x0000000700000005
 GLOBL constdabaf625<>(SB), RODATA|NOPTR, $32
 
-// func compareEqualBoolAVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareEqualBoolAVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareEqualBoolAVX512(SB), NOSPLIT, $0-56
+TEXT ·compareEqualBoolAVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z3
+	CMPQ            48(BX), $0x00
+	JNE             not_fixed_y
 
-block:
-	VPMINUB  (CX), Z3, Z4
-	VPMINUB  (DX), Z3, Z5
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Z4
+	VPMINUB Z4, Z3, Z4
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VPMINUB  (R9), Z3, Z5
+	VPCMPB   $0x00, Z5, Z4, K1
+	VPMOVM2B K1, Z5
+	VXORPS   Z5, Z0, Z5
+	ADDQ     40(BX), R9
+	VPSHUFB  Z1, Z5, Z5
+	VPMOVB2M Z5, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_y_bit_block
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VPMINUB  (R9), Z3, Z5
+	VPCMPB   $0x00, Z5, Z4, K1
+	VPMOVM2B K1, Z5
+	VXORPS   Z5, Z0, Z5
+	ADDQ     40(BX), R9
+	VANDPS   Z2, Z5, Z5
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z5, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z5, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VPMINUB  (R9), Z3, Z4
+	VPMINUB  (R10), Z3, Z5
 	VPCMPB   $0x00, Z4, Z5, K1
 	VPMOVM2B K1, Z4
-	VXORPS   Z0, Z4, Z4
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VPSHUFB  Z1, Z4, Z4
 	VPMOVB2M Z4, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      any_bit_block
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
+any_byte_block:
+	VPMINUB  (R9), Z3, Z4
+	VPMINUB  (R10), Z3, Z5
+	VPCMPB   $0x00, Z4, Z5, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VANDPS   Z2, Z4, Z4
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z4, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z4, (AX)
+no_any_stream:
+	VMOVUPS Z4, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessBoolAVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessBoolAVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessBoolAVX512(SB), NOSPLIT, $0-56
+TEXT ·compareLessBoolAVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z3
+	CMPQ            40(BX), $0x00
+	JNE             not_fixed_x
 
-block:
-	VPMINUB  (CX), Z3, Z4
-	VPMINUB  (DX), Z3, Z5
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Z4
+	VPMINUB Z4, Z3, Z4
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_x_bits
+
+fixed_x_bit_block:
+	VPMINUB  (R10), Z3, Z5
+	VPCMPB   $0x06, Z4, Z5, K1
+	VPMOVM2B K1, Z5
+	VXORPS   Z5, Z0, Z5
+	ADDQ     48(BX), R10
+	VPSHUFB  Z1, Z5, Z5
+	VPMOVB2M Z5, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_x_bit_block
+	JMP      fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VPMINUB  (R10), Z3, Z5
+	VPCMPB   $0x06, Z4, Z5, K1
+	VPMOVM2B K1, Z5
+	VXORPS   Z5, Z0, Z5
+	ADDQ     48(BX), R10
+	VANDPS   Z2, Z5, Z5
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Z5, (R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Z5, (R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Z4
+	VPMINUB Z4, Z3, Z4
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VPMINUB  (R9), Z3, Z5
+	VPCMPB   $0x06, Z5, Z4, K1
+	VPMOVM2B K1, Z5
+	VXORPS   Z5, Z0, Z5
+	ADDQ     40(BX), R9
+	VPSHUFB  Z1, Z5, Z5
+	VPMOVB2M Z5, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_y_bit_block
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VPMINUB  (R9), Z3, Z5
+	VPCMPB   $0x06, Z5, Z4, K1
+	VPMOVM2B K1, Z5
+	VXORPS   Z5, Z0, Z5
+	ADDQ     40(BX), R9
+	VANDPS   Z2, Z5, Z5
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z5, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z5, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VPMINUB  (R9), Z3, Z4
+	VPMINUB  (R10), Z3, Z5
 	VPCMPB   $0x06, Z4, Z5, K1
 	VPMOVM2B K1, Z4
-	VXORPS   Z0, Z4, Z4
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VPSHUFB  Z1, Z4, Z4
 	VPMOVB2M Z4, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      any_bit_block
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
+any_byte_block:
+	VPMINUB  (R9), Z3, Z4
+	VPMINUB  (R10), Z3, Z5
+	VPCMPB   $0x06, Z4, Z5, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VANDPS   Z2, Z4, Z4
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z4, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z4, (AX)
+no_any_stream:
+	VMOVUPS Z4, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareEqualInt8AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareEqualInt8AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareEqualInt8AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareEqualInt8AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
+	CMPQ            48(BX), $0x00
+	JNE             not_fixed_y
 
-block:
-	VMOVUPS  (DX), Z3
-	VPCMPB   $0x00, (CX), Z3, K1
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Z3
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VPCMPB   $0x00, (R9), Z3, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	VPSHUFB  Z1, Z4, Z4
+	VPMOVB2M Z4, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_y_bit_block
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VPCMPB   $0x00, (R9), Z3, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	VANDPS   Z2, Z4, Z4
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z4, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS  (R10), Z3
+	VPCMPB   $0x00, (R9), Z3, K1
 	VPMOVM2B K1, Z3
-	VXORPS   Z0, Z3, Z3
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VPSHUFB  Z1, Z3, Z3
 	VPMOVB2M Z3, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      any_bit_block
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
+any_byte_block:
+	VMOVUPS  (R10), Z3
+	VPCMPB   $0x00, (R9), Z3, K1
+	VPMOVM2B K1, Z3
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VANDPS   Z2, Z3, Z3
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z3, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z3, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z3, (AX)
+no_any_stream:
+	VMOVUPS Z3, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessInt8AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessInt8AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessInt8AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareLessInt8AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
+	CMPQ            40(BX), $0x00
+	JNE             not_fixed_x
 
-block:
-	VMOVUPS  (DX), Z3
-	VPCMPB   $0x06, (CX), Z3, K1
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Z3
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_x_bits
+
+fixed_x_bit_block:
+	VMOVUPS  (R10), Z4
+	VPCMPB   $0x06, Z3, Z4, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     48(BX), R10
+	VPSHUFB  Z1, Z4, Z4
+	VPMOVB2M Z4, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_x_bit_block
+	JMP      fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VMOVUPS  (R10), Z4
+	VPCMPB   $0x06, Z3, Z4, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     48(BX), R10
+	VANDPS   Z2, Z4, Z4
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Z4, (R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Z3
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VPCMPB   $0x06, (R9), Z3, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	VPSHUFB  Z1, Z4, Z4
+	VPMOVB2M Z4, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_y_bit_block
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VPCMPB   $0x06, (R9), Z3, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	VANDPS   Z2, Z4, Z4
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z4, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS  (R10), Z3
+	VPCMPB   $0x06, (R9), Z3, K1
 	VPMOVM2B K1, Z3
-	VXORPS   Z0, Z3, Z3
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VPSHUFB  Z1, Z3, Z3
 	VPMOVB2M Z3, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      any_bit_block
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
+any_byte_block:
+	VMOVUPS  (R10), Z3
+	VPCMPB   $0x06, (R9), Z3, K1
+	VPMOVM2B K1, Z3
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VANDPS   Z2, Z3, Z3
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z3, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z3, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z3, (AX)
+no_any_stream:
+	VMOVUPS Z3, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessUint8AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessUint8AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessUint8AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareLessUint8AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
 	VBROADCASTI32X4 constfbaac905<>+0(SB), Z3
+	CMPQ            40(BX), $0x00
+	JNE             not_fixed_x
 
-block:
-	VXORPS   (CX), Z3, Z4
-	VXORPS   (DX), Z3, Z5
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Z4
+	VXORPS  Z4, Z3, Z4
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_x_bits
+
+fixed_x_bit_block:
+	VXORPS   (R10), Z3, Z5
+	VPCMPB   $0x06, Z4, Z5, K1
+	VPMOVM2B K1, Z5
+	VXORPS   Z5, Z0, Z5
+	ADDQ     48(BX), R10
+	VPSHUFB  Z1, Z5, Z5
+	VPMOVB2M Z5, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_x_bit_block
+	JMP      fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VXORPS   (R10), Z3, Z5
+	VPCMPB   $0x06, Z4, Z5, K1
+	VPMOVM2B K1, Z5
+	VXORPS   Z5, Z0, Z5
+	ADDQ     48(BX), R10
+	VANDPS   Z2, Z5, Z5
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Z5, (R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Z5, (R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Z4
+	VXORPS  Z4, Z3, Z4
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VXORPS   (R9), Z3, Z5
+	VPCMPB   $0x06, Z5, Z4, K1
+	VPMOVM2B K1, Z5
+	VXORPS   Z5, Z0, Z5
+	ADDQ     40(BX), R9
+	VPSHUFB  Z1, Z5, Z5
+	VPMOVB2M Z5, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_y_bit_block
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VXORPS   (R9), Z3, Z5
+	VPCMPB   $0x06, Z5, Z4, K1
+	VPMOVM2B K1, Z5
+	VXORPS   Z5, Z0, Z5
+	ADDQ     40(BX), R9
+	VANDPS   Z2, Z5, Z5
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z5, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z5, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VXORPS   (R9), Z3, Z4
+	VXORPS   (R10), Z3, Z5
 	VPCMPB   $0x06, Z4, Z5, K1
 	VPMOVM2B K1, Z4
-	VXORPS   Z0, Z4, Z4
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VPSHUFB  Z1, Z4, Z4
 	VPMOVB2M Z4, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      any_bit_block
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
+any_byte_block:
+	VXORPS   (R9), Z3, Z4
+	VXORPS   (R10), Z3, Z5
+	VPCMPB   $0x06, Z4, Z5, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VANDPS   Z2, Z4, Z4
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z4, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z4, (AX)
+no_any_stream:
+	VMOVUPS Z4, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareEqualInt16AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareEqualInt16AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareEqualInt16AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareEqualInt16AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
+	CMPQ            48(BX), $0x00
+	JNE             not_fixed_y
 
-block:
-	VMOVUPS  (DX), Z3
-	VPCMPW   $0x00, (CX), Z3, K1
-	VMOVUPS  64(DX), Z3
-	VPCMPW   $0x00, 64(CX), Z3, K2
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Z3
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VPCMPW   $0x00, (R9), Z3, K1
+	VPCMPW   $0x00, 64(R9), Z3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	VPSHUFB  Z1, Z4, Z4
+	VPMOVB2M Z4, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_y_bit_block
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VPCMPW   $0x00, (R9), Z3, K1
+	VPCMPW   $0x00, 64(R9), Z3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	VANDPS   Z2, Z4, Z4
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z4, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS  (R10), Z3
+	VPCMPW   $0x00, (R9), Z3, K1
+	VMOVUPS  64(R10), Z3
+	VPCMPW   $0x00, 64(R9), Z3, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z3
-	VXORPS   Z0, Z3, Z3
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VPSHUFB  Z1, Z3, Z3
 	VPMOVB2M Z3, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      any_bit_block
+	JMP      any_bits_done
 
-no_bits:
-	VANDPS   Z2, Z3, Z3
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z3, (AX)
-	JMP      stream_done
-
-no_stream:
-	VMOVUPS Z3, (AX)
-
-stream_done:
-	ADDQ $0x40, AX
-
-bits_done:
-	DECQ BX
-	JNZ  block
-	VZEROUPPER
-	RET
-
-// func compareLessInt16AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessInt16AVX512(SB), NOSPLIT, $0-56
-	MOVQ            dst+0(FP), AX
-	MOVQ            x+8(FP), CX
-	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
-	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
-
-block:
-	VMOVUPS  (DX), Z3
-	VPCMPW   $0x06, (CX), Z3, K1
-	VMOVUPS  64(DX), Z3
-	VPCMPW   $0x06, 64(CX), Z3, K2
+no_any_bits:
+any_byte_block:
+	VMOVUPS  (R10), Z3
+	VPCMPW   $0x00, (R9), Z3, K1
+	VMOVUPS  64(R10), Z3
+	VPCMPW   $0x00, 64(R9), Z3, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z3
-	VXORPS   Z0, Z3, Z3
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
-	VPSHUFB  Z1, Z3, Z3
-	VPMOVB2M Z3, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
-
-no_bits:
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VANDPS   Z2, Z3, Z3
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z3, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z3, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z3, (AX)
+no_any_stream:
+	VMOVUPS Z3, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessUint16AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessInt16AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessUint16AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareLessInt16AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
+	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
+	CMPQ            40(BX), $0x00
+	JNE             not_fixed_x
+
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Z3
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_x_bits
+
+fixed_x_bit_block:
+	VMOVUPS  (R10), Z4
+	VPCMPW   $0x06, Z3, Z4, K1
+	VMOVUPS  64(R10), Z4
+	VPCMPW   $0x06, Z3, Z4, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     48(BX), R10
+	VPSHUFB  Z1, Z4, Z4
+	VPMOVB2M Z4, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_x_bit_block
+	JMP      fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VMOVUPS  (R10), Z4
+	VPCMPW   $0x06, Z3, Z4, K1
+	VMOVUPS  64(R10), Z4
+	VPCMPW   $0x06, Z3, Z4, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     48(BX), R10
+	VANDPS   Z2, Z4, Z4
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Z4, (R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Z3
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VPCMPW   $0x06, (R9), Z3, K1
+	VPCMPW   $0x06, 64(R9), Z3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	VPSHUFB  Z1, Z4, Z4
+	VPMOVB2M Z4, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_y_bit_block
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VPCMPW   $0x06, (R9), Z3, K1
+	VPCMPW   $0x06, 64(R9), Z3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	VANDPS   Z2, Z4, Z4
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z4, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS  (R10), Z3
+	VPCMPW   $0x06, (R9), Z3, K1
+	VMOVUPS  64(R10), Z3
+	VPCMPW   $0x06, 64(R9), Z3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z3
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	VPSHUFB  Z1, Z3, Z3
+	VPMOVB2M Z3, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      any_bit_block
+	JMP      any_bits_done
+
+no_any_bits:
+any_byte_block:
+	VMOVUPS  (R10), Z3
+	VPCMPW   $0x06, (R9), Z3, K1
+	VMOVUPS  64(R10), Z3
+	VPCMPW   $0x06, 64(R9), Z3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z3
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	VANDPS   Z2, Z3, Z3
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z3, (R8)
+	JMP      any_stream_done
+
+no_any_stream:
+	VMOVUPS Z3, (R8)
+
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
+
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
+	VZEROUPPER
+	RET
+
+// func compareLessUint16AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
+TEXT ·compareLessUint16AVX512(SB), NOSPLIT, $0-32
+	MOVQ            dst+0(FP), AX
+	MOVQ            x+8(FP), CX
+	MOVQ            y+16(FP), DX
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
 	VBROADCASTI32X4 const2bfba905<>+0(SB), Z3
+	CMPQ            40(BX), $0x00
+	JNE             not_fixed_x
 
-block:
-	VXORPS   (CX), Z3, Z4
-	VXORPS   (DX), Z3, Z5
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Z4
+	VXORPS  Z4, Z3, Z4
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_x_bits
+
+fixed_x_bit_block:
+	VXORPS   (R10), Z3, Z5
 	VPCMPW   $0x06, Z4, Z5, K1
-	VXORPS   64(CX), Z3, Z4
-	VXORPS   64(DX), Z3, Z5
+	VXORPS   64(R10), Z3, Z5
+	VPCMPW   $0x06, Z4, Z5, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z5
+	VXORPS   Z5, Z0, Z5
+	ADDQ     48(BX), R10
+	VPSHUFB  Z1, Z5, Z5
+	VPMOVB2M Z5, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_x_bit_block
+	JMP      fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VXORPS   (R10), Z3, Z5
+	VPCMPW   $0x06, Z4, Z5, K1
+	VXORPS   64(R10), Z3, Z5
+	VPCMPW   $0x06, Z4, Z5, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z5
+	VXORPS   Z5, Z0, Z5
+	ADDQ     48(BX), R10
+	VANDPS   Z2, Z5, Z5
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Z5, (R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Z5, (R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Z4
+	VXORPS  Z4, Z3, Z4
+	TESTQ   $0x00000002, DI
+	JZ      no_fixed_y_bits
+
+fixed_y_bit_block:
+	VXORPS   (R9), Z3, Z5
+	VPCMPW   $0x06, Z5, Z4, K1
+	VXORPS   64(R9), Z3, Z5
+	VPCMPW   $0x06, Z5, Z4, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z5
+	VXORPS   Z5, Z0, Z5
+	ADDQ     40(BX), R9
+	VPSHUFB  Z1, Z5, Z5
+	VPMOVB2M Z5, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_y_bit_block
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VXORPS   (R9), Z3, Z5
+	VPCMPW   $0x06, Z5, Z4, K1
+	VXORPS   64(R9), Z3, Z5
+	VPCMPW   $0x06, Z5, Z4, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z5
+	VXORPS   Z5, Z0, Z5
+	ADDQ     40(BX), R9
+	VANDPS   Z2, Z5, Z5
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z5, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z5, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VXORPS   (R9), Z3, Z4
+	VXORPS   (R10), Z3, Z5
+	VPCMPW   $0x06, Z4, Z5, K1
+	VXORPS   64(R9), Z3, Z4
+	VXORPS   64(R10), Z3, Z5
 	VPCMPW   $0x06, Z4, Z5, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z4
-	VXORPS   Z0, Z4, Z4
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VPSHUFB  Z1, Z4, Z4
 	VPMOVB2M Z4, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      any_bit_block
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
+any_byte_block:
+	VXORPS   (R9), Z3, Z4
+	VXORPS   (R10), Z3, Z5
+	VPCMPW   $0x06, Z4, Z5, K1
+	VXORPS   64(R9), Z3, Z4
+	VXORPS   64(R10), Z3, Z5
+	VPCMPW   $0x06, Z4, Z5, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VANDPS   Z2, Z4, Z4
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z4, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z4, (AX)
+no_any_stream:
+	VMOVUPS Z4, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareEqualInt32AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareEqualInt32AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareEqualInt32AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareEqualInt32AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
+	CMPQ            48(BX), $0x00
+	JNE             not_fixed_y
 
-block:
-	VMOVUPS  (DX), Z3
-	VPCMPD   $0x00, (CX), Z3, K1
-	VMOVUPS  64(DX), Z3
-	VPCMPD   $0x00, 64(CX), Z3, K2
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Z3
+
+fixed_y_block:
+	VPCMPD   $0x00, (R9), Z3, K1
+	VPCMPD   $0x00, 64(R9), Z3, K2
 	KUNPCKWD K1, K2, K1
-	VMOVUPS  128(DX), Z3
-	VPCMPD   $0x00, 128(CX), Z3, K2
-	VMOVUPS  192(DX), Z3
-	VPCMPD   $0x00, 192(CX), Z3, K3
+	VPCMPD   $0x00, 128(R9), Z3, K2
+	VPCMPD   $0x00, 192(R9), Z3, K3
+	KUNPCKWD K2, K3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_y_bits
+	VPSHUFB  Z1, Z4, Z4
+	VPMOVB2M Z4, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+	VANDPS   Z2, Z4, Z4
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z4, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+
+fixed_y_bits_done:
+	DECQ R11
+	JNZ  fixed_y_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS  (R10), Z3
+	VPCMPD   $0x00, (R9), Z3, K1
+	VMOVUPS  64(R10), Z3
+	VPCMPD   $0x00, 64(R9), Z3, K2
+	KUNPCKWD K1, K2, K1
+	VMOVUPS  128(R10), Z3
+	VPCMPD   $0x00, 128(R9), Z3, K2
+	VMOVUPS  192(R10), Z3
+	VPCMPD   $0x00, 192(R9), Z3, K3
 	KUNPCKWD K2, K3, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z3
-	VXORPS   Z0, Z3, Z3
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	TESTQ    $0x00000002, DI
+	JZ       no_any_bits
 	VPSHUFB  Z1, Z3, Z3
 	VPMOVB2M Z3, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
 	VANDPS   Z2, Z3, Z3
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z3, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z3, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z3, (AX)
+no_any_stream:
+	VMOVUPS Z3, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessInt32AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessInt32AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessInt32AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareLessInt32AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
+	CMPQ            40(BX), $0x00
+	JNE             not_fixed_x
 
-block:
-	VMOVUPS  (DX), Z3
-	VPCMPD   $0x06, (CX), Z3, K1
-	VMOVUPS  64(DX), Z3
-	VPCMPD   $0x06, 64(CX), Z3, K2
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Z3
+
+fixed_x_block:
+	VMOVUPS  (R10), Z4
+	VPCMPD   $0x06, Z3, Z4, K1
+	VMOVUPS  64(R10), Z4
+	VPCMPD   $0x06, Z3, Z4, K2
 	KUNPCKWD K1, K2, K1
-	VMOVUPS  128(DX), Z3
-	VPCMPD   $0x06, 128(CX), Z3, K2
-	VMOVUPS  192(DX), Z3
-	VPCMPD   $0x06, 192(CX), Z3, K3
+	VMOVUPS  128(R10), Z4
+	VPCMPD   $0x06, Z3, Z4, K2
+	VMOVUPS  192(R10), Z4
+	VPCMPD   $0x06, Z3, Z4, K3
+	KUNPCKWD K2, K3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     48(BX), R10
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_x_bits
+	VPSHUFB  Z1, Z4, Z4
+	VPMOVB2M Z4, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      fixed_x_bits_done
+
+no_fixed_x_bits:
+	VANDPS   Z2, Z4, Z4
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Z4, (R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+
+fixed_x_bits_done:
+	DECQ R11
+	JNZ  fixed_x_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Z3
+
+fixed_y_block:
+	VPCMPD   $0x06, (R9), Z3, K1
+	VPCMPD   $0x06, 64(R9), Z3, K2
+	KUNPCKWD K1, K2, K1
+	VPCMPD   $0x06, 128(R9), Z3, K2
+	VPCMPD   $0x06, 192(R9), Z3, K3
+	KUNPCKWD K2, K3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_y_bits
+	VPSHUFB  Z1, Z4, Z4
+	VPMOVB2M Z4, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+	VANDPS   Z2, Z4, Z4
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z4, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+
+fixed_y_bits_done:
+	DECQ R11
+	JNZ  fixed_y_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS  (R10), Z3
+	VPCMPD   $0x06, (R9), Z3, K1
+	VMOVUPS  64(R10), Z3
+	VPCMPD   $0x06, 64(R9), Z3, K2
+	KUNPCKWD K1, K2, K1
+	VMOVUPS  128(R10), Z3
+	VPCMPD   $0x06, 128(R9), Z3, K2
+	VMOVUPS  192(R10), Z3
+	VPCMPD   $0x06, 192(R9), Z3, K3
 	KUNPCKWD K2, K3, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z3
-	VXORPS   Z0, Z3, Z3
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	TESTQ    $0x00000002, DI
+	JZ       no_any_bits
 	VPSHUFB  Z1, Z3, Z3
 	VPMOVB2M Z3, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
 	VANDPS   Z2, Z3, Z3
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z3, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z3, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z3, (AX)
+no_any_stream:
+	VMOVUPS Z3, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessUint32AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessUint32AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessUint32AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareLessUint32AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
 	VBROADCASTI32X4 const67156305<>+0(SB), Z3
+	CMPQ            40(BX), $0x00
+	JNE             not_fixed_x
 
-block:
-	VXORPS   (CX), Z3, Z4
-	VXORPS   (DX), Z3, Z5
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Z4
+	VXORPS  Z4, Z3, Z4
+
+fixed_x_block:
+	VXORPS   (R10), Z3, Z5
 	VPCMPD   $0x06, Z4, Z5, K1
-	VXORPS   64(CX), Z3, Z4
-	VXORPS   64(DX), Z3, Z5
+	VXORPS   64(R10), Z3, Z5
 	VPCMPD   $0x06, Z4, Z5, K2
 	KUNPCKWD K1, K2, K1
-	VXORPS   128(CX), Z3, Z4
-	VXORPS   128(DX), Z3, Z5
+	VXORPS   128(R10), Z3, Z5
 	VPCMPD   $0x06, Z4, Z5, K2
-	VXORPS   192(CX), Z3, Z4
-	VXORPS   192(DX), Z3, Z5
+	VXORPS   192(R10), Z3, Z5
+	VPCMPD   $0x06, Z4, Z5, K3
+	KUNPCKWD K2, K3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z5
+	VXORPS   Z5, Z0, Z5
+	ADDQ     48(BX), R10
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_x_bits
+	VPSHUFB  Z1, Z5, Z5
+	VPMOVB2M Z5, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      fixed_x_bits_done
+
+no_fixed_x_bits:
+	VANDPS   Z2, Z5, Z5
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Z5, (R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Z5, (R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+
+fixed_x_bits_done:
+	DECQ R11
+	JNZ  fixed_x_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Z4
+	VXORPS  Z4, Z3, Z4
+
+fixed_y_block:
+	VXORPS   (R9), Z3, Z5
+	VPCMPD   $0x06, Z5, Z4, K1
+	VXORPS   64(R9), Z3, Z5
+	VPCMPD   $0x06, Z5, Z4, K2
+	KUNPCKWD K1, K2, K1
+	VXORPS   128(R9), Z3, Z5
+	VPCMPD   $0x06, Z5, Z4, K2
+	VXORPS   192(R9), Z3, Z5
+	VPCMPD   $0x06, Z5, Z4, K3
+	KUNPCKWD K2, K3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z5
+	VXORPS   Z5, Z0, Z5
+	ADDQ     40(BX), R9
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_y_bits
+	VPSHUFB  Z1, Z5, Z5
+	VPMOVB2M Z5, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+	VANDPS   Z2, Z5, Z5
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z5, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z5, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+
+fixed_y_bits_done:
+	DECQ R11
+	JNZ  fixed_y_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VXORPS   (R9), Z3, Z4
+	VXORPS   (R10), Z3, Z5
+	VPCMPD   $0x06, Z4, Z5, K1
+	VXORPS   64(R9), Z3, Z4
+	VXORPS   64(R10), Z3, Z5
+	VPCMPD   $0x06, Z4, Z5, K2
+	KUNPCKWD K1, K2, K1
+	VXORPS   128(R9), Z3, Z4
+	VXORPS   128(R10), Z3, Z5
+	VPCMPD   $0x06, Z4, Z5, K2
+	VXORPS   192(R9), Z3, Z4
+	VXORPS   192(R10), Z3, Z5
 	VPCMPD   $0x06, Z4, Z5, K3
 	KUNPCKWD K2, K3, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z4
-	VXORPS   Z0, Z4, Z4
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	TESTQ    $0x00000002, DI
+	JZ       no_any_bits
 	VPSHUFB  Z1, Z4, Z4
 	VPMOVB2M Z4, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
 	VANDPS   Z2, Z4, Z4
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z4, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z4, (AX)
+no_any_stream:
+	VMOVUPS Z4, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareEqualInt64AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareEqualInt64AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareEqualInt64AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareEqualInt64AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
 
-block:
-	VMOVUPS  (DX), Z3
-	VPCMPQ   $0x00, (CX), Z3, K1
-	VMOVUPS  64(DX), Z3
-	VPCMPQ   $0x00, 64(CX), Z3, K2
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS  (R10), Z3
+	VPCMPQ   $0x00, (R9), Z3, K1
+	VMOVUPS  64(R10), Z3
+	VPCMPQ   $0x00, 64(R9), Z3, K2
 	KUNPCKBW K1, K2, K1
-	VMOVUPS  128(DX), Z3
-	VPCMPQ   $0x00, 128(CX), Z3, K2
-	VMOVUPS  192(DX), Z3
-	VPCMPQ   $0x00, 192(CX), Z3, K3
+	VMOVUPS  128(R10), Z3
+	VPCMPQ   $0x00, 128(R9), Z3, K2
+	VMOVUPS  192(R10), Z3
+	VPCMPQ   $0x00, 192(R9), Z3, K3
 	KUNPCKBW K2, K3, K2
 	KUNPCKWD K1, K2, K1
-	VMOVUPS  256(DX), Z3
-	VPCMPQ   $0x00, 256(CX), Z3, K2
-	VMOVUPS  320(DX), Z3
-	VPCMPQ   $0x00, 320(CX), Z3, K3
+	VMOVUPS  256(R10), Z3
+	VPCMPQ   $0x00, 256(R9), Z3, K2
+	VMOVUPS  320(R10), Z3
+	VPCMPQ   $0x00, 320(R9), Z3, K3
 	KUNPCKBW K2, K3, K2
-	VMOVUPS  384(DX), Z3
-	VPCMPQ   $0x00, 384(CX), Z3, K3
-	VMOVUPS  448(DX), Z3
-	VPCMPQ   $0x00, 448(CX), Z3, K4
+	VMOVUPS  384(R10), Z3
+	VPCMPQ   $0x00, 384(R9), Z3, K3
+	VMOVUPS  448(R10), Z3
+	VPCMPQ   $0x00, 448(R9), Z3, K4
 	KUNPCKBW K3, K4, K3
 	KUNPCKWD K2, K3, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z3
-	VXORPS   Z0, Z3, Z3
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	TESTQ    $0x00000002, DI
+	JZ       no_any_bits
 	VPSHUFB  Z1, Z3, Z3
 	VPMOVB2M Z3, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
 	VANDPS   Z2, Z3, Z3
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z3, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z3, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z3, (AX)
+no_any_stream:
+	VMOVUPS Z3, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessInt64AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessInt64AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessInt64AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareLessInt64AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
 
-block:
-	VMOVUPS  (DX), Z3
-	VPCMPQ   $0x06, (CX), Z3, K1
-	VMOVUPS  64(DX), Z3
-	VPCMPQ   $0x06, 64(CX), Z3, K2
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS  (R10), Z3
+	VPCMPQ   $0x06, (R9), Z3, K1
+	VMOVUPS  64(R10), Z3
+	VPCMPQ   $0x06, 64(R9), Z3, K2
 	KUNPCKBW K1, K2, K1
-	VMOVUPS  128(DX), Z3
-	VPCMPQ   $0x06, 128(CX), Z3, K2
-	VMOVUPS  192(DX), Z3
-	VPCMPQ   $0x06, 192(CX), Z3, K3
+	VMOVUPS  128(R10), Z3
+	VPCMPQ   $0x06, 128(R9), Z3, K2
+	VMOVUPS  192(R10), Z3
+	VPCMPQ   $0x06, 192(R9), Z3, K3
 	KUNPCKBW K2, K3, K2
 	KUNPCKWD K1, K2, K1
-	VMOVUPS  256(DX), Z3
-	VPCMPQ   $0x06, 256(CX), Z3, K2
-	VMOVUPS  320(DX), Z3
-	VPCMPQ   $0x06, 320(CX), Z3, K3
+	VMOVUPS  256(R10), Z3
+	VPCMPQ   $0x06, 256(R9), Z3, K2
+	VMOVUPS  320(R10), Z3
+	VPCMPQ   $0x06, 320(R9), Z3, K3
 	KUNPCKBW K2, K3, K2
-	VMOVUPS  384(DX), Z3
-	VPCMPQ   $0x06, 384(CX), Z3, K3
-	VMOVUPS  448(DX), Z3
-	VPCMPQ   $0x06, 448(CX), Z3, K4
+	VMOVUPS  384(R10), Z3
+	VPCMPQ   $0x06, 384(R9), Z3, K3
+	VMOVUPS  448(R10), Z3
+	VPCMPQ   $0x06, 448(R9), Z3, K4
 	KUNPCKBW K3, K4, K3
 	KUNPCKWD K2, K3, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z3
-	VXORPS   Z0, Z3, Z3
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	TESTQ    $0x00000002, DI
+	JZ       no_any_bits
 	VPSHUFB  Z1, Z3, Z3
 	VPMOVB2M Z3, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
 	VANDPS   Z2, Z3, Z3
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z3, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z3, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z3, (AX)
+no_any_stream:
+	VMOVUPS Z3, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessUint64AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessUint64AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessUint64AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareLessUint64AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
 	VBROADCASTI32X4 const8dc8c905<>+0(SB), Z3
 
-block:
-	VXORPS   (CX), Z3, Z4
-	VXORPS   (DX), Z3, Z5
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VXORPS   (R9), Z3, Z4
+	VXORPS   (R10), Z3, Z5
 	VPCMPQ   $0x06, Z4, Z5, K1
-	VXORPS   64(CX), Z3, Z4
-	VXORPS   64(DX), Z3, Z5
+	VXORPS   64(R9), Z3, Z4
+	VXORPS   64(R10), Z3, Z5
 	VPCMPQ   $0x06, Z4, Z5, K2
 	KUNPCKBW K1, K2, K1
-	VXORPS   128(CX), Z3, Z4
-	VXORPS   128(DX), Z3, Z5
+	VXORPS   128(R9), Z3, Z4
+	VXORPS   128(R10), Z3, Z5
 	VPCMPQ   $0x06, Z4, Z5, K2
-	VXORPS   192(CX), Z3, Z4
-	VXORPS   192(DX), Z3, Z5
+	VXORPS   192(R9), Z3, Z4
+	VXORPS   192(R10), Z3, Z5
 	VPCMPQ   $0x06, Z4, Z5, K3
 	KUNPCKBW K2, K3, K2
 	KUNPCKWD K1, K2, K1
-	VXORPS   256(CX), Z3, Z4
-	VXORPS   256(DX), Z3, Z5
+	VXORPS   256(R9), Z3, Z4
+	VXORPS   256(R10), Z3, Z5
 	VPCMPQ   $0x06, Z4, Z5, K2
-	VXORPS   320(CX), Z3, Z4
-	VXORPS   320(DX), Z3, Z5
+	VXORPS   320(R9), Z3, Z4
+	VXORPS   320(R10), Z3, Z5
 	VPCMPQ   $0x06, Z4, Z5, K3
 	KUNPCKBW K2, K3, K2
-	VXORPS   384(CX), Z3, Z4
-	VXORPS   384(DX), Z3, Z5
+	VXORPS   384(R9), Z3, Z4
+	VXORPS   384(R10), Z3, Z5
 	VPCMPQ   $0x06, Z4, Z5, K3
-	VXORPS   448(CX), Z3, Z4
-	VXORPS   448(DX), Z3, Z5
+	VXORPS   448(R9), Z3, Z4
+	VXORPS   448(R10), Z3, Z5
 	VPCMPQ   $0x06, Z4, Z5, K4
 	KUNPCKBW K3, K4, K3
 	KUNPCKWD K2, K3, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z4
-	VXORPS   Z0, Z4, Z4
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	TESTQ    $0x00000002, DI
+	JZ       no_any_bits
 	VPSHUFB  Z1, Z4, Z4
 	VPMOVB2M Z4, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
 	VANDPS   Z2, Z4, Z4
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z4, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z4, (AX)
+no_any_stream:
+	VMOVUPS Z4, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareEqualFloat16AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareEqualFloat16AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareEqualFloat16AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareEqualFloat16AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
 	VBROADCASTI32X4 const3c1091f5<>+0(SB), Z3
 	VBROADCASTI32X4 constc6937565<>+0(SB), Z4
 	VXORPS          Z5, Z5, Z5
+	CMPQ            48(BX), $0x00
+	JNE             not_fixed_y
 
-block:
-	VMOVUPS  (CX), Z6
+fixed_y_row:
+	MOVQ     AX, R8
+	MOVQ     CX, R9
+	MOVQ     DX, R10
+	MOVQ     8(BX), R11
+	VMOVUPS  (R10), Z6
 	VANDPS   Z3, Z6, Z7
 	VPMOVW2M Z6, K1
 	VPSUBW   Z7, Z5, K1, Z6
-	VMOVUPS  (DX), Z8
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_y_bits
+
+fixed_y_bit_block:
+	VMOVUPS  (R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x00, Z8, Z6, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x00, Z8, Z6, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     40(BX), R9
+	VPSHUFB  Z1, Z8, Z8
+	VPMOVB2M Z8, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_y_bit_block
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VMOVUPS  (R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x00, Z8, Z6, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x00, Z8, Z6, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     40(BX), R9
+	VANDPS   Z2, Z8, Z8
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z8, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z8, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS  (R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	VMOVUPS  (R10), Z8
 	VANDPS   Z3, Z8, Z9
 	VPMOVW2M Z8, K1
 	VPSUBW   Z9, Z5, K1, Z8
@@ -8613,11 +13699,11 @@ block:
 	VPCMPW   $0x06, Z7, Z4, K1
 	VPCMPW   $0x00, Z6, Z8, K2
 	KANDD    K2, K1, K1
-	VMOVUPS  64(CX), Z6
+	VMOVUPS  64(R9), Z6
 	VANDPS   Z3, Z6, Z7
 	VPMOVW2M Z6, K2
 	VPSUBW   Z7, Z5, K2, Z6
-	VMOVUPS  64(DX), Z8
+	VMOVUPS  64(R10), Z8
 	VANDPS   Z3, Z8, Z9
 	VPMOVW2M Z8, K2
 	VPSUBW   Z9, Z5, K2, Z8
@@ -8627,67 +13713,24 @@ block:
 	KANDD    K3, K2, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z6
-	VXORPS   Z0, Z6, Z6
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z6, Z0, Z6
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VPSHUFB  Z1, Z6, Z6
 	VPMOVB2M Z6, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      any_bit_block
+	JMP      any_bits_done
 
-no_bits:
-	VANDPS   Z2, Z6, Z6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z6, (AX)
-	JMP      stream_done
-
-no_stream:
-	VMOVUPS Z6, (AX)
-
-stream_done:
-	ADDQ $0x40, AX
-
-bits_done:
-	DECQ BX
-	JNZ  block
-	VZEROUPPER
-	RET
-
-// func compareEqualBFloat16AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareEqualBFloat16AVX512(SB), NOSPLIT, $0-56
-	MOVQ            dst+0(FP), AX
-	MOVQ            x+8(FP), CX
-	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
-	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
-	VBROADCASTI32X4 const3c1091f5<>+0(SB), Z3
-	VBROADCASTI32X4 constacb3e945<>+0(SB), Z4
-	VXORPS          Z5, Z5, Z5
-
-block:
-	VMOVUPS  (CX), Z6
+no_any_bits:
+any_byte_block:
+	VMOVUPS  (R9), Z6
 	VANDPS   Z3, Z6, Z7
 	VPMOVW2M Z6, K1
 	VPSUBW   Z7, Z5, K1, Z6
-	VMOVUPS  (DX), Z8
+	VMOVUPS  (R10), Z8
 	VANDPS   Z3, Z8, Z9
 	VPMOVW2M Z8, K1
 	VPSUBW   Z9, Z5, K1, Z8
@@ -8695,11 +13738,11 @@ block:
 	VPCMPW   $0x06, Z7, Z4, K1
 	VPCMPW   $0x00, Z6, Z8, K2
 	KANDD    K2, K1, K1
-	VMOVUPS  64(CX), Z6
+	VMOVUPS  64(R9), Z6
 	VANDPS   Z3, Z6, Z7
 	VPMOVW2M Z6, K2
 	VPSUBW   Z7, Z5, K2, Z6
-	VMOVUPS  64(DX), Z8
+	VMOVUPS  64(R10), Z8
 	VANDPS   Z3, Z8, Z9
 	VPMOVW2M Z8, K2
 	VPSUBW   Z9, Z5, K2, Z8
@@ -8709,209 +13752,677 @@ block:
 	KANDD    K3, K2, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z6
-	VXORPS   Z0, Z6, Z6
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
-	VPSHUFB  Z1, Z6, Z6
-	VPMOVB2M Z6, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
-
-no_bits:
+	VXORPS   Z6, Z0, Z6
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VANDPS   Z2, Z6, Z6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z6, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z6, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z6, (AX)
+no_any_stream:
+	VMOVUPS Z6, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareEqualFloat32AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareEqualBFloat16AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareEqualFloat32AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareEqualBFloat16AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
+	VBROADCASTI32X4 const3c1091f5<>+0(SB), Z3
+	VBROADCASTI32X4 constacb3e945<>+0(SB), Z4
+	VXORPS          Z5, Z5, Z5
+	CMPQ            48(BX), $0x00
+	JNE             not_fixed_y
 
-block:
-	VMOVUPS  (CX), Z3
-	VCMPPS   $0x00, (DX), Z3, K1
-	VMOVUPS  64(CX), Z3
-	VCMPPS   $0x00, 64(DX), Z3, K2
+fixed_y_row:
+	MOVQ     AX, R8
+	MOVQ     CX, R9
+	MOVQ     DX, R10
+	MOVQ     8(BX), R11
+	VMOVUPS  (R10), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_y_bits
+
+fixed_y_bit_block:
+	VMOVUPS  (R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x00, Z8, Z6, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x00, Z8, Z6, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     40(BX), R9
+	VPSHUFB  Z1, Z8, Z8
+	VPMOVB2M Z8, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_y_bit_block
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VMOVUPS  (R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x00, Z8, Z6, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x00, Z8, Z6, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     40(BX), R9
+	VANDPS   Z2, Z8, Z8
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z8, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z8, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS  (R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	VMOVUPS  (R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z9, Z7, Z7
+	VPCMPW   $0x06, Z7, Z4, K1
+	VPCMPW   $0x00, Z6, Z8, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K2
+	VPSUBW   Z7, Z5, K2, Z6
+	VMOVUPS  64(R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z9, Z7, Z7
+	VPCMPW   $0x06, Z7, Z4, K2
+	VPCMPW   $0x00, Z6, Z8, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z6
+	VXORPS   Z6, Z0, Z6
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	VPSHUFB  Z1, Z6, Z6
+	VPMOVB2M Z6, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      any_bit_block
+	JMP      any_bits_done
+
+no_any_bits:
+any_byte_block:
+	VMOVUPS  (R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	VMOVUPS  (R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z9, Z7, Z7
+	VPCMPW   $0x06, Z7, Z4, K1
+	VPCMPW   $0x00, Z6, Z8, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K2
+	VPSUBW   Z7, Z5, K2, Z6
+	VMOVUPS  64(R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z9, Z7, Z7
+	VPCMPW   $0x06, Z7, Z4, K2
+	VPCMPW   $0x00, Z6, Z8, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z6
+	VXORPS   Z6, Z0, Z6
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	VANDPS   Z2, Z6, Z6
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z6, (R8)
+	JMP      any_stream_done
+
+no_any_stream:
+	VMOVUPS Z6, (R8)
+
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
+
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
+	VZEROUPPER
+	RET
+
+// func compareEqualFloat32AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
+TEXT ·compareEqualFloat32AVX512(SB), NOSPLIT, $0-32
+	MOVQ            dst+0(FP), AX
+	MOVQ            x+8(FP), CX
+	MOVQ            y+16(FP), DX
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
+	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
+	CMPQ            48(BX), $0x00
+	JNE             not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Z3
+
+fixed_y_block:
+	VCMPPS   $0x00, (R9), Z3, K1
+	VCMPPS   $0x00, 64(R9), Z3, K2
 	KUNPCKWD K1, K2, K1
-	VMOVUPS  128(CX), Z3
-	VCMPPS   $0x00, 128(DX), Z3, K2
-	VMOVUPS  192(CX), Z3
-	VCMPPS   $0x00, 192(DX), Z3, K3
+	VCMPPS   $0x00, 128(R9), Z3, K2
+	VCMPPS   $0x00, 192(R9), Z3, K3
+	KUNPCKWD K2, K3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_y_bits
+	VPSHUFB  Z1, Z4, Z4
+	VPMOVB2M Z4, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+	VANDPS   Z2, Z4, Z4
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z4, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+
+fixed_y_bits_done:
+	DECQ R11
+	JNZ  fixed_y_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS  (R9), Z3
+	VCMPPS   $0x00, (R10), Z3, K1
+	VMOVUPS  64(R9), Z3
+	VCMPPS   $0x00, 64(R10), Z3, K2
+	KUNPCKWD K1, K2, K1
+	VMOVUPS  128(R9), Z3
+	VCMPPS   $0x00, 128(R10), Z3, K2
+	VMOVUPS  192(R9), Z3
+	VCMPPS   $0x00, 192(R10), Z3, K3
 	KUNPCKWD K2, K3, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z3
-	VXORPS   Z0, Z3, Z3
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	TESTQ    $0x00000002, DI
+	JZ       no_any_bits
 	VPSHUFB  Z1, Z3, Z3
 	VPMOVB2M Z3, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
 	VANDPS   Z2, Z3, Z3
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z3, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z3, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z3, (AX)
+no_any_stream:
+	VMOVUPS Z3, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareEqualFloat64AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareEqualFloat64AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareEqualFloat64AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareEqualFloat64AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
 
-block:
-	VMOVUPS  (CX), Z3
-	VCMPPD   $0x00, (DX), Z3, K1
-	VMOVUPS  64(CX), Z3
-	VCMPPD   $0x00, 64(DX), Z3, K2
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS  (R9), Z3
+	VCMPPD   $0x00, (R10), Z3, K1
+	VMOVUPS  64(R9), Z3
+	VCMPPD   $0x00, 64(R10), Z3, K2
 	KUNPCKBW K1, K2, K1
-	VMOVUPS  128(CX), Z3
-	VCMPPD   $0x00, 128(DX), Z3, K2
-	VMOVUPS  192(CX), Z3
-	VCMPPD   $0x00, 192(DX), Z3, K3
+	VMOVUPS  128(R9), Z3
+	VCMPPD   $0x00, 128(R10), Z3, K2
+	VMOVUPS  192(R9), Z3
+	VCMPPD   $0x00, 192(R10), Z3, K3
 	KUNPCKBW K2, K3, K2
 	KUNPCKWD K1, K2, K1
-	VMOVUPS  256(CX), Z3
-	VCMPPD   $0x00, 256(DX), Z3, K2
-	VMOVUPS  320(CX), Z3
-	VCMPPD   $0x00, 320(DX), Z3, K3
+	VMOVUPS  256(R9), Z3
+	VCMPPD   $0x00, 256(R10), Z3, K2
+	VMOVUPS  320(R9), Z3
+	VCMPPD   $0x00, 320(R10), Z3, K3
 	KUNPCKBW K2, K3, K2
-	VMOVUPS  384(CX), Z3
-	VCMPPD   $0x00, 384(DX), Z3, K3
-	VMOVUPS  448(CX), Z3
-	VCMPPD   $0x00, 448(DX), Z3, K4
+	VMOVUPS  384(R9), Z3
+	VCMPPD   $0x00, 384(R10), Z3, K3
+	VMOVUPS  448(R9), Z3
+	VCMPPD   $0x00, 448(R10), Z3, K4
 	KUNPCKBW K3, K4, K3
 	KUNPCKWD K2, K3, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z3
-	VXORPS   Z0, Z3, Z3
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	TESTQ    $0x00000002, DI
+	JZ       no_any_bits
 	VPSHUFB  Z1, Z3, Z3
 	VPMOVB2M Z3, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
 	VANDPS   Z2, Z3, Z3
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z3, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z3, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z3, (AX)
+no_any_stream:
+	VMOVUPS Z3, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessFloat16AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessFloat16AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessFloat16AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareLessFloat16AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
 	VBROADCASTI32X4 const3c1091f5<>+0(SB), Z3
 	VBROADCASTI32X4 constc6937565<>+0(SB), Z4
 	VXORPS          Z5, Z5, Z5
+	CMPQ            40(BX), $0x00
+	JNE             not_fixed_x
 
-block:
-	VMOVUPS  (CX), Z6
+fixed_x_row:
+	MOVQ     AX, R8
+	MOVQ     CX, R9
+	MOVQ     DX, R10
+	MOVQ     8(BX), R11
+	VMOVUPS  (R9), Z6
 	VANDPS   Z3, Z6, Z7
 	VPMOVW2M Z6, K1
 	VPSUBW   Z7, Z5, K1, Z6
-	VMOVUPS  (DX), Z8
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_x_bits
+
+fixed_x_bit_block:
+	VMOVUPS  (R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z9, Z7, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x06, Z6, Z8, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z9, Z7, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x06, Z6, Z8, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     48(BX), R10
+	VPSHUFB  Z1, Z8, Z8
+	VPMOVB2M Z8, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_x_bit_block
+	JMP      fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VMOVUPS  (R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z9, Z7, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x06, Z6, Z8, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z9, Z7, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x06, Z6, Z8, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     48(BX), R10
+	VANDPS   Z2, Z8, Z8
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Z8, (R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Z8, (R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ     AX, R8
+	MOVQ     CX, R9
+	MOVQ     DX, R10
+	MOVQ     8(BX), R11
+	VMOVUPS  (R10), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_y_bits
+
+fixed_y_bit_block:
+	VMOVUPS  (R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x06, Z8, Z6, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x06, Z8, Z6, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     40(BX), R9
+	VPSHUFB  Z1, Z8, Z8
+	VPMOVB2M Z8, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_y_bit_block
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VMOVUPS  (R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x06, Z8, Z6, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x06, Z8, Z6, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     40(BX), R9
+	VANDPS   Z2, Z8, Z8
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z8, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z8, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS  (R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	VMOVUPS  (R10), Z8
 	VANDPS   Z3, Z8, Z9
 	VPMOVW2M Z8, K1
 	VPSUBW   Z9, Z5, K1, Z8
@@ -8919,11 +14430,11 @@ block:
 	VPCMPW   $0x06, Z7, Z4, K1
 	VPCMPW   $0x06, Z6, Z8, K2
 	KANDD    K2, K1, K1
-	VMOVUPS  64(CX), Z6
+	VMOVUPS  64(R9), Z6
 	VANDPS   Z3, Z6, Z7
 	VPMOVW2M Z6, K2
 	VPSUBW   Z7, Z5, K2, Z6
-	VMOVUPS  64(DX), Z8
+	VMOVUPS  64(R10), Z8
 	VANDPS   Z3, Z8, Z9
 	VPMOVW2M Z8, K2
 	VPSUBW   Z9, Z5, K2, Z8
@@ -8933,67 +14444,24 @@ block:
 	KANDD    K3, K2, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z6
-	VXORPS   Z0, Z6, Z6
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z6, Z0, Z6
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VPSHUFB  Z1, Z6, Z6
 	VPMOVB2M Z6, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      any_bit_block
+	JMP      any_bits_done
 
-no_bits:
-	VANDPS   Z2, Z6, Z6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z6, (AX)
-	JMP      stream_done
-
-no_stream:
-	VMOVUPS Z6, (AX)
-
-stream_done:
-	ADDQ $0x40, AX
-
-bits_done:
-	DECQ BX
-	JNZ  block
-	VZEROUPPER
-	RET
-
-// func compareLessBFloat16AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessBFloat16AVX512(SB), NOSPLIT, $0-56
-	MOVQ            dst+0(FP), AX
-	MOVQ            x+8(FP), CX
-	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
-	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
-	VBROADCASTI32X4 const3c1091f5<>+0(SB), Z3
-	VBROADCASTI32X4 constacb3e945<>+0(SB), Z4
-	VXORPS          Z5, Z5, Z5
-
-block:
-	VMOVUPS  (CX), Z6
+no_any_bits:
+any_byte_block:
+	VMOVUPS  (R9), Z6
 	VANDPS   Z3, Z6, Z7
 	VPMOVW2M Z6, K1
 	VPSUBW   Z7, Z5, K1, Z6
-	VMOVUPS  (DX), Z8
+	VMOVUPS  (R10), Z8
 	VANDPS   Z3, Z8, Z9
 	VPMOVW2M Z8, K1
 	VPSUBW   Z9, Z5, K1, Z8
@@ -9001,11 +14469,11 @@ block:
 	VPCMPW   $0x06, Z7, Z4, K1
 	VPCMPW   $0x06, Z6, Z8, K2
 	KANDD    K2, K1, K1
-	VMOVUPS  64(CX), Z6
+	VMOVUPS  64(R9), Z6
 	VANDPS   Z3, Z6, Z7
 	VPMOVW2M Z6, K2
 	VPSUBW   Z7, Z5, K2, Z6
-	VMOVUPS  64(DX), Z8
+	VMOVUPS  64(R10), Z8
 	VANDPS   Z3, Z8, Z9
 	VPMOVW2M Z8, K2
 	VPSUBW   Z9, Z5, K2, Z8
@@ -9015,291 +14483,821 @@ block:
 	KANDD    K3, K2, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z6
-	VXORPS   Z0, Z6, Z6
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
-	VPSHUFB  Z1, Z6, Z6
-	VPMOVB2M Z6, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
-
-no_bits:
+	VXORPS   Z6, Z0, Z6
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VANDPS   Z2, Z6, Z6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z6, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z6, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z6, (AX)
+no_any_stream:
+	VMOVUPS Z6, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessFloat32AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessBFloat16AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessFloat32AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareLessBFloat16AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
-	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
-
-block:
-	VMOVUPS  (CX), Z3
-	VCMPPS   $0x11, (DX), Z3, K1
-	VMOVUPS  64(CX), Z3
-	VCMPPS   $0x11, 64(DX), Z3, K2
-	KUNPCKWD K1, K2, K1
-	VMOVUPS  128(CX), Z3
-	VCMPPS   $0x11, 128(DX), Z3, K2
-	VMOVUPS  192(CX), Z3
-	VCMPPS   $0x11, 192(DX), Z3, K3
-	KUNPCKWD K2, K3, K2
-	KUNPCKDQ K1, K2, K1
-	VPMOVM2B K1, Z3
-	VXORPS   Z0, Z3, Z3
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
-	VPSHUFB  Z1, Z3, Z3
-	VPMOVB2M Z3, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
-
-no_bits:
-	VANDPS   Z2, Z3, Z3
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z3, (AX)
-	JMP      stream_done
-
-no_stream:
-	VMOVUPS Z3, (AX)
-
-stream_done:
-	ADDQ $0x40, AX
-
-bits_done:
-	DECQ BX
-	JNZ  block
-	VZEROUPPER
-	RET
-
-// func compareLessFloat64AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessFloat64AVX512(SB), NOSPLIT, $0-56
-	MOVQ            dst+0(FP), AX
-	MOVQ            x+8(FP), CX
-	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
-	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
-
-block:
-	VMOVUPS  (CX), Z3
-	VCMPPD   $0x11, (DX), Z3, K1
-	VMOVUPS  64(CX), Z3
-	VCMPPD   $0x11, 64(DX), Z3, K2
-	KUNPCKBW K1, K2, K1
-	VMOVUPS  128(CX), Z3
-	VCMPPD   $0x11, 128(DX), Z3, K2
-	VMOVUPS  192(CX), Z3
-	VCMPPD   $0x11, 192(DX), Z3, K3
-	KUNPCKBW K2, K3, K2
-	KUNPCKWD K1, K2, K1
-	VMOVUPS  256(CX), Z3
-	VCMPPD   $0x11, 256(DX), Z3, K2
-	VMOVUPS  320(CX), Z3
-	VCMPPD   $0x11, 320(DX), Z3, K3
-	KUNPCKBW K2, K3, K2
-	VMOVUPS  384(CX), Z3
-	VCMPPD   $0x11, 384(DX), Z3, K3
-	VMOVUPS  448(CX), Z3
-	VCMPPD   $0x11, 448(DX), Z3, K4
-	KUNPCKBW K3, K4, K3
-	KUNPCKWD K2, K3, K2
-	KUNPCKDQ K1, K2, K1
-	VPMOVM2B K1, Z3
-	VXORPS   Z0, Z3, Z3
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
-	VPSHUFB  Z1, Z3, Z3
-	VPMOVB2M Z3, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
-
-no_bits:
-	VANDPS   Z2, Z3, Z3
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z3, (AX)
-	JMP      stream_done
-
-no_stream:
-	VMOVUPS Z3, (AX)
-
-stream_done:
-	ADDQ $0x40, AX
-
-bits_done:
-	DECQ BX
-	JNZ  block
-	VZEROUPPER
-	RET
-
-// func compareLessEqualFloat16AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessEqualFloat16AVX512(SB), NOSPLIT, $0-56
-	MOVQ            dst+0(FP), AX
-	MOVQ            x+8(FP), CX
-	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
-	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
-	VBROADCASTI32X4 const3c1091f5<>+0(SB), Z3
-	VBROADCASTI32X4 constc6937565<>+0(SB), Z4
-	VXORPS          Z5, Z5, Z5
-
-block:
-	VMOVUPS  (CX), Z6
-	VANDPS   Z3, Z6, Z7
-	VPMOVW2M Z6, K1
-	VPSUBW   Z7, Z5, K1, Z6
-	VMOVUPS  (DX), Z8
-	VANDPS   Z3, Z8, Z9
-	VPMOVW2M Z8, K1
-	VPSUBW   Z9, Z5, K1, Z8
-	VPMAXSW  Z9, Z7, Z7
-	VPCMPW   $0x06, Z7, Z4, K1
-	VPCMPW   $0x05, Z6, Z8, K2
-	KANDD    K2, K1, K1
-	VMOVUPS  64(CX), Z6
-	VANDPS   Z3, Z6, Z7
-	VPMOVW2M Z6, K2
-	VPSUBW   Z7, Z5, K2, Z6
-	VMOVUPS  64(DX), Z8
-	VANDPS   Z3, Z8, Z9
-	VPMOVW2M Z8, K2
-	VPSUBW   Z9, Z5, K2, Z8
-	VPMAXSW  Z9, Z7, Z7
-	VPCMPW   $0x06, Z7, Z4, K2
-	VPCMPW   $0x05, Z6, Z8, K3
-	KANDD    K3, K2, K2
-	KUNPCKDQ K1, K2, K1
-	VPMOVM2B K1, Z6
-	VXORPS   Z0, Z6, Z6
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
-	VPSHUFB  Z1, Z6, Z6
-	VPMOVB2M Z6, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
-
-no_bits:
-	VANDPS   Z2, Z6, Z6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z6, (AX)
-	JMP      stream_done
-
-no_stream:
-	VMOVUPS Z6, (AX)
-
-stream_done:
-	ADDQ $0x40, AX
-
-bits_done:
-	DECQ BX
-	JNZ  block
-	VZEROUPPER
-	RET
-
-// func compareLessEqualBFloat16AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessEqualBFloat16AVX512(SB), NOSPLIT, $0-56
-	MOVQ            dst+0(FP), AX
-	MOVQ            x+8(FP), CX
-	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
 	VBROADCASTI32X4 const3c1091f5<>+0(SB), Z3
 	VBROADCASTI32X4 constacb3e945<>+0(SB), Z4
 	VXORPS          Z5, Z5, Z5
+	CMPQ            40(BX), $0x00
+	JNE             not_fixed_x
 
-block:
-	VMOVUPS  (CX), Z6
+fixed_x_row:
+	MOVQ     AX, R8
+	MOVQ     CX, R9
+	MOVQ     DX, R10
+	MOVQ     8(BX), R11
+	VMOVUPS  (R9), Z6
 	VANDPS   Z3, Z6, Z7
 	VPMOVW2M Z6, K1
 	VPSUBW   Z7, Z5, K1, Z6
-	VMOVUPS  (DX), Z8
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_x_bits
+
+fixed_x_bit_block:
+	VMOVUPS  (R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z9, Z7, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x06, Z6, Z8, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z9, Z7, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x06, Z6, Z8, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     48(BX), R10
+	VPSHUFB  Z1, Z8, Z8
+	VPMOVB2M Z8, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_x_bit_block
+	JMP      fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VMOVUPS  (R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z9, Z7, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x06, Z6, Z8, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z9, Z7, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x06, Z6, Z8, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     48(BX), R10
+	VANDPS   Z2, Z8, Z8
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Z8, (R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Z8, (R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ     AX, R8
+	MOVQ     CX, R9
+	MOVQ     DX, R10
+	MOVQ     8(BX), R11
+	VMOVUPS  (R10), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_y_bits
+
+fixed_y_bit_block:
+	VMOVUPS  (R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x06, Z8, Z6, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x06, Z8, Z6, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     40(BX), R9
+	VPSHUFB  Z1, Z8, Z8
+	VPMOVB2M Z8, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_y_bit_block
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VMOVUPS  (R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x06, Z8, Z6, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x06, Z8, Z6, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     40(BX), R9
+	VANDPS   Z2, Z8, Z8
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z8, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z8, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS  (R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	VMOVUPS  (R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z9, Z7, Z7
+	VPCMPW   $0x06, Z7, Z4, K1
+	VPCMPW   $0x06, Z6, Z8, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K2
+	VPSUBW   Z7, Z5, K2, Z6
+	VMOVUPS  64(R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z9, Z7, Z7
+	VPCMPW   $0x06, Z7, Z4, K2
+	VPCMPW   $0x06, Z6, Z8, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z6
+	VXORPS   Z6, Z0, Z6
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	VPSHUFB  Z1, Z6, Z6
+	VPMOVB2M Z6, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      any_bit_block
+	JMP      any_bits_done
+
+no_any_bits:
+any_byte_block:
+	VMOVUPS  (R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	VMOVUPS  (R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z9, Z7, Z7
+	VPCMPW   $0x06, Z7, Z4, K1
+	VPCMPW   $0x06, Z6, Z8, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K2
+	VPSUBW   Z7, Z5, K2, Z6
+	VMOVUPS  64(R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z9, Z7, Z7
+	VPCMPW   $0x06, Z7, Z4, K2
+	VPCMPW   $0x06, Z6, Z8, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z6
+	VXORPS   Z6, Z0, Z6
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	VANDPS   Z2, Z6, Z6
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z6, (R8)
+	JMP      any_stream_done
+
+no_any_stream:
+	VMOVUPS Z6, (R8)
+
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
+
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
+	VZEROUPPER
+	RET
+
+// func compareLessFloat32AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
+TEXT ·compareLessFloat32AVX512(SB), NOSPLIT, $0-32
+	MOVQ            dst+0(FP), AX
+	MOVQ            x+8(FP), CX
+	MOVQ            y+16(FP), DX
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
+	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
+	CMPQ            40(BX), $0x00
+	JNE             not_fixed_x
+
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Z3
+
+fixed_x_block:
+	VCMPPS   $0x11, (R10), Z3, K1
+	VCMPPS   $0x11, 64(R10), Z3, K2
+	KUNPCKWD K1, K2, K1
+	VCMPPS   $0x11, 128(R10), Z3, K2
+	VCMPPS   $0x11, 192(R10), Z3, K3
+	KUNPCKWD K2, K3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     48(BX), R10
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_x_bits
+	VPSHUFB  Z1, Z4, Z4
+	VPMOVB2M Z4, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      fixed_x_bits_done
+
+no_fixed_x_bits:
+	VANDPS   Z2, Z4, Z4
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Z4, (R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+
+fixed_x_bits_done:
+	DECQ R11
+	JNZ  fixed_x_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Z3
+
+fixed_y_block:
+	VCMPPS   $0x1e, (R9), Z3, K1
+	VCMPPS   $0x1e, 64(R9), Z3, K2
+	KUNPCKWD K1, K2, K1
+	VCMPPS   $0x1e, 128(R9), Z3, K2
+	VCMPPS   $0x1e, 192(R9), Z3, K3
+	KUNPCKWD K2, K3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_y_bits
+	VPSHUFB  Z1, Z4, Z4
+	VPMOVB2M Z4, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+	VANDPS   Z2, Z4, Z4
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z4, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+
+fixed_y_bits_done:
+	DECQ R11
+	JNZ  fixed_y_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS  (R9), Z3
+	VCMPPS   $0x11, (R10), Z3, K1
+	VMOVUPS  64(R9), Z3
+	VCMPPS   $0x11, 64(R10), Z3, K2
+	KUNPCKWD K1, K2, K1
+	VMOVUPS  128(R9), Z3
+	VCMPPS   $0x11, 128(R10), Z3, K2
+	VMOVUPS  192(R9), Z3
+	VCMPPS   $0x11, 192(R10), Z3, K3
+	KUNPCKWD K2, K3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z3
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	TESTQ    $0x00000002, DI
+	JZ       no_any_bits
+	VPSHUFB  Z1, Z3, Z3
+	VPMOVB2M Z3, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      any_bits_done
+
+no_any_bits:
+	VANDPS   Z2, Z3, Z3
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z3, (R8)
+	JMP      any_stream_done
+
+no_any_stream:
+	VMOVUPS Z3, (R8)
+
+any_stream_done:
+	ADDQ $0x40, R8
+
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
+	VZEROUPPER
+	RET
+
+// func compareLessFloat64AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
+TEXT ·compareLessFloat64AVX512(SB), NOSPLIT, $0-32
+	MOVQ            dst+0(FP), AX
+	MOVQ            x+8(FP), CX
+	MOVQ            y+16(FP), DX
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
+	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
+
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS  (R9), Z3
+	VCMPPD   $0x11, (R10), Z3, K1
+	VMOVUPS  64(R9), Z3
+	VCMPPD   $0x11, 64(R10), Z3, K2
+	KUNPCKBW K1, K2, K1
+	VMOVUPS  128(R9), Z3
+	VCMPPD   $0x11, 128(R10), Z3, K2
+	VMOVUPS  192(R9), Z3
+	VCMPPD   $0x11, 192(R10), Z3, K3
+	KUNPCKBW K2, K3, K2
+	KUNPCKWD K1, K2, K1
+	VMOVUPS  256(R9), Z3
+	VCMPPD   $0x11, 256(R10), Z3, K2
+	VMOVUPS  320(R9), Z3
+	VCMPPD   $0x11, 320(R10), Z3, K3
+	KUNPCKBW K2, K3, K2
+	VMOVUPS  384(R9), Z3
+	VCMPPD   $0x11, 384(R10), Z3, K3
+	VMOVUPS  448(R9), Z3
+	VCMPPD   $0x11, 448(R10), Z3, K4
+	KUNPCKBW K3, K4, K3
+	KUNPCKWD K2, K3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z3
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	TESTQ    $0x00000002, DI
+	JZ       no_any_bits
+	VPSHUFB  Z1, Z3, Z3
+	VPMOVB2M Z3, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      any_bits_done
+
+no_any_bits:
+	VANDPS   Z2, Z3, Z3
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z3, (R8)
+	JMP      any_stream_done
+
+no_any_stream:
+	VMOVUPS Z3, (R8)
+
+any_stream_done:
+	ADDQ $0x40, R8
+
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
+	VZEROUPPER
+	RET
+
+// func compareLessEqualFloat16AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
+TEXT ·compareLessEqualFloat16AVX512(SB), NOSPLIT, $0-32
+	MOVQ            dst+0(FP), AX
+	MOVQ            x+8(FP), CX
+	MOVQ            y+16(FP), DX
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
+	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
+	VBROADCASTI32X4 const3c1091f5<>+0(SB), Z3
+	VBROADCASTI32X4 constc6937565<>+0(SB), Z4
+	VXORPS          Z5, Z5, Z5
+	CMPQ            40(BX), $0x00
+	JNE             not_fixed_x
+
+fixed_x_row:
+	MOVQ     AX, R8
+	MOVQ     CX, R9
+	MOVQ     DX, R10
+	MOVQ     8(BX), R11
+	VMOVUPS  (R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_x_bits
+
+fixed_x_bit_block:
+	VMOVUPS  (R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z9, Z7, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x05, Z6, Z8, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z9, Z7, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x05, Z6, Z8, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     48(BX), R10
+	VPSHUFB  Z1, Z8, Z8
+	VPMOVB2M Z8, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_x_bit_block
+	JMP      fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VMOVUPS  (R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z9, Z7, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x05, Z6, Z8, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z9, Z7, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x05, Z6, Z8, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     48(BX), R10
+	VANDPS   Z2, Z8, Z8
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Z8, (R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Z8, (R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ     AX, R8
+	MOVQ     CX, R9
+	MOVQ     DX, R10
+	MOVQ     8(BX), R11
+	VMOVUPS  (R10), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_y_bits
+
+fixed_y_bit_block:
+	VMOVUPS  (R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x05, Z8, Z6, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x05, Z8, Z6, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     40(BX), R9
+	VPSHUFB  Z1, Z8, Z8
+	VPMOVB2M Z8, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_y_bit_block
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VMOVUPS  (R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x05, Z8, Z6, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x05, Z8, Z6, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     40(BX), R9
+	VANDPS   Z2, Z8, Z8
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z8, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z8, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS  (R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	VMOVUPS  (R10), Z8
 	VANDPS   Z3, Z8, Z9
 	VPMOVW2M Z8, K1
 	VPSUBW   Z9, Z5, K1, Z8
@@ -9307,11 +15305,11 @@ block:
 	VPCMPW   $0x06, Z7, Z4, K1
 	VPCMPW   $0x05, Z6, Z8, K2
 	KANDD    K2, K1, K1
-	VMOVUPS  64(CX), Z6
+	VMOVUPS  64(R9), Z6
 	VANDPS   Z3, Z6, Z7
 	VPMOVW2M Z6, K2
 	VPSUBW   Z7, Z5, K2, Z6
-	VMOVUPS  64(DX), Z8
+	VMOVUPS  64(R10), Z8
 	VANDPS   Z3, Z8, Z9
 	VPMOVW2M Z8, K2
 	VPSUBW   Z9, Z5, K2, Z8
@@ -9321,175 +15319,640 @@ block:
 	KANDD    K3, K2, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z6
-	VXORPS   Z0, Z6, Z6
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z6, Z0, Z6
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VPSHUFB  Z1, Z6, Z6
 	VPMOVB2M Z6, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      any_bit_block
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
+any_byte_block:
+	VMOVUPS  (R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	VMOVUPS  (R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z9, Z7, Z7
+	VPCMPW   $0x06, Z7, Z4, K1
+	VPCMPW   $0x05, Z6, Z8, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K2
+	VPSUBW   Z7, Z5, K2, Z6
+	VMOVUPS  64(R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z9, Z7, Z7
+	VPCMPW   $0x06, Z7, Z4, K2
+	VPCMPW   $0x05, Z6, Z8, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z6
+	VXORPS   Z6, Z0, Z6
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
 	VANDPS   Z2, Z6, Z6
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z6, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z6, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z6, (AX)
+no_any_stream:
+	VMOVUPS Z6, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessEqualFloat32AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessEqualBFloat16AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessEqualFloat32AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareLessEqualBFloat16AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
+	VBROADCASTI32X4 const3c1091f5<>+0(SB), Z3
+	VBROADCASTI32X4 constacb3e945<>+0(SB), Z4
+	VXORPS          Z5, Z5, Z5
+	CMPQ            40(BX), $0x00
+	JNE             not_fixed_x
 
-block:
-	VMOVUPS  (CX), Z3
-	VCMPPS   $0x12, (DX), Z3, K1
-	VMOVUPS  64(CX), Z3
-	VCMPPS   $0x12, 64(DX), Z3, K2
+fixed_x_row:
+	MOVQ     AX, R8
+	MOVQ     CX, R9
+	MOVQ     DX, R10
+	MOVQ     8(BX), R11
+	VMOVUPS  (R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_x_bits
+
+fixed_x_bit_block:
+	VMOVUPS  (R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z9, Z7, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x05, Z6, Z8, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z9, Z7, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x05, Z6, Z8, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     48(BX), R10
+	VPSHUFB  Z1, Z8, Z8
+	VPMOVB2M Z8, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_x_bit_block
+	JMP      fixed_x_bits_done
+
+no_fixed_x_bits:
+fixed_x_byte_block:
+	VMOVUPS  (R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z9, Z7, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x05, Z6, Z8, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z9, Z7, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x05, Z6, Z8, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     48(BX), R10
+	VANDPS   Z2, Z8, Z8
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Z8, (R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Z8, (R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_x_byte_block
+
+fixed_x_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ     AX, R8
+	MOVQ     CX, R9
+	MOVQ     DX, R10
+	MOVQ     8(BX), R11
+	VMOVUPS  (R10), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_y_bits
+
+fixed_y_bit_block:
+	VMOVUPS  (R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x05, Z8, Z6, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x05, Z8, Z6, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     40(BX), R9
+	VPSHUFB  Z1, Z8, Z8
+	VPMOVB2M Z8, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      fixed_y_bit_block
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+fixed_y_byte_block:
+	VMOVUPS  (R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K1
+	VPCMPW   $0x05, Z8, Z6, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z7, Z9, Z9
+	VPCMPW   $0x06, Z9, Z4, K2
+	VPCMPW   $0x05, Z8, Z6, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z8
+	VXORPS   Z8, Z0, Z8
+	ADDQ     40(BX), R9
+	VANDPS   Z2, Z8, Z8
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z8, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z8, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  fixed_y_byte_block
+
+fixed_y_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ  AX, R8
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  8(BX), R11
+	TESTQ $0x00000002, DI
+	JZ    no_any_bits
+
+any_bit_block:
+	VMOVUPS  (R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	VMOVUPS  (R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z9, Z7, Z7
+	VPCMPW   $0x06, Z7, Z4, K1
+	VPCMPW   $0x05, Z6, Z8, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K2
+	VPSUBW   Z7, Z5, K2, Z6
+	VMOVUPS  64(R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z9, Z7, Z7
+	VPCMPW   $0x06, Z7, Z4, K2
+	VPCMPW   $0x05, Z6, Z8, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z6
+	VXORPS   Z6, Z0, Z6
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	VPSHUFB  Z1, Z6, Z6
+	VPMOVB2M Z6, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	DECQ     R11
+	JNZ      any_bit_block
+	JMP      any_bits_done
+
+no_any_bits:
+any_byte_block:
+	VMOVUPS  (R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K1
+	VPSUBW   Z7, Z5, K1, Z6
+	VMOVUPS  (R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K1
+	VPSUBW   Z9, Z5, K1, Z8
+	VPMAXSW  Z9, Z7, Z7
+	VPCMPW   $0x06, Z7, Z4, K1
+	VPCMPW   $0x05, Z6, Z8, K2
+	KANDD    K2, K1, K1
+	VMOVUPS  64(R9), Z6
+	VANDPS   Z3, Z6, Z7
+	VPMOVW2M Z6, K2
+	VPSUBW   Z7, Z5, K2, Z6
+	VMOVUPS  64(R10), Z8
+	VANDPS   Z3, Z8, Z9
+	VPMOVW2M Z8, K2
+	VPSUBW   Z9, Z5, K2, Z8
+	VPMAXSW  Z9, Z7, Z7
+	VPCMPW   $0x06, Z7, Z4, K2
+	VPCMPW   $0x05, Z6, Z8, K3
+	KANDD    K3, K2, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z6
+	VXORPS   Z6, Z0, Z6
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	VANDPS   Z2, Z6, Z6
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z6, (R8)
+	JMP      any_stream_done
+
+no_any_stream:
+	VMOVUPS Z6, (R8)
+
+any_stream_done:
+	ADDQ $0x40, R8
+	DECQ R11
+	JNZ  any_byte_block
+
+any_bits_done:
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
+	VZEROUPPER
+	RET
+
+// func compareLessEqualFloat32AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
+TEXT ·compareLessEqualFloat32AVX512(SB), NOSPLIT, $0-32
+	MOVQ            dst+0(FP), AX
+	MOVQ            x+8(FP), CX
+	MOVQ            y+16(FP), DX
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
+	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
+	CMPQ            40(BX), $0x00
+	JNE             not_fixed_x
+
+fixed_x_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R9), Z3
+
+fixed_x_block:
+	VCMPPS   $0x12, (R10), Z3, K1
+	VCMPPS   $0x12, 64(R10), Z3, K2
 	KUNPCKWD K1, K2, K1
-	VMOVUPS  128(CX), Z3
-	VCMPPS   $0x12, 128(DX), Z3, K2
-	VMOVUPS  192(CX), Z3
-	VCMPPS   $0x12, 192(DX), Z3, K3
+	VCMPPS   $0x12, 128(R10), Z3, K2
+	VCMPPS   $0x12, 192(R10), Z3, K3
+	KUNPCKWD K2, K3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     48(BX), R10
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_x_bits
+	VPSHUFB  Z1, Z4, Z4
+	VPMOVB2M Z4, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      fixed_x_bits_done
+
+no_fixed_x_bits:
+	VANDPS   Z2, Z4, Z4
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_x_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      fixed_x_stream_done
+
+no_fixed_x_stream:
+	VMOVUPS Z4, (R8)
+
+fixed_x_stream_done:
+	ADDQ $0x40, R8
+
+fixed_x_bits_done:
+	DECQ R11
+	JNZ  fixed_x_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_x_row
+	VZEROUPPER
+	RET
+
+not_fixed_x:
+	CMPQ 48(BX), $0x00
+	JNE  not_fixed_y
+
+fixed_y_row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	MOVQ    8(BX), R11
+	VMOVUPS (R10), Z3
+
+fixed_y_block:
+	VCMPPS   $0x1d, (R9), Z3, K1
+	VCMPPS   $0x1d, 64(R9), Z3, K2
+	KUNPCKWD K1, K2, K1
+	VCMPPS   $0x1d, 128(R9), Z3, K2
+	VCMPPS   $0x1d, 192(R9), Z3, K3
+	KUNPCKWD K2, K3, K2
+	KUNPCKDQ K1, K2, K1
+	VPMOVM2B K1, Z4
+	VXORPS   Z4, Z0, Z4
+	ADDQ     40(BX), R9
+	TESTQ    $0x00000002, DI
+	JZ       no_fixed_y_bits
+	VPSHUFB  Z1, Z4, Z4
+	VPMOVB2M Z4, K1
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      fixed_y_bits_done
+
+no_fixed_y_bits:
+	VANDPS   Z2, Z4, Z4
+	TESTQ    $0x00000008, DI
+	JZ       no_fixed_y_stream
+	VMOVNTDQ Z4, (R8)
+	JMP      fixed_y_stream_done
+
+no_fixed_y_stream:
+	VMOVUPS Z4, (R8)
+
+fixed_y_stream_done:
+	ADDQ $0x40, R8
+
+fixed_y_bits_done:
+	DECQ R11
+	JNZ  fixed_y_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  fixed_y_row
+	VZEROUPPER
+	RET
+
+not_fixed_y:
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS  (R9), Z3
+	VCMPPS   $0x12, (R10), Z3, K1
+	VMOVUPS  64(R9), Z3
+	VCMPPS   $0x12, 64(R10), Z3, K2
+	KUNPCKWD K1, K2, K1
+	VMOVUPS  128(R9), Z3
+	VCMPPS   $0x12, 128(R10), Z3, K2
+	VMOVUPS  192(R9), Z3
+	VCMPPS   $0x12, 192(R10), Z3, K3
 	KUNPCKWD K2, K3, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z3
-	VXORPS   Z0, Z3, Z3
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	TESTQ    $0x00000002, DI
+	JZ       no_any_bits
 	VPSHUFB  Z1, Z3, Z3
 	VPMOVB2M Z3, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
 	VANDPS   Z2, Z3, Z3
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z3, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z3, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z3, (AX)
+no_any_stream:
+	VMOVUPS Z3, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
-// func compareLessEqualFloat64AVX512(dst uintptr, x uintptr, y uintptr, blocks int, xStep int, yStep int, mode uintptr)
+// func compareLessEqualFloat64AVX512(dst uintptr, x uintptr, y uintptr, s uintptr)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, CMOV
-TEXT ·compareLessEqualFloat64AVX512(SB), NOSPLIT, $0-56
+TEXT ·compareLessEqualFloat64AVX512(SB), NOSPLIT, $0-32
 	MOVQ            dst+0(FP), AX
 	MOVQ            x+8(FP), CX
 	MOVQ            y+16(FP), DX
-	MOVQ            blocks+24(FP), BX
-	MOVQ            xStep+32(FP), SI
-	MOVQ            yStep+40(FP), DI
-	MOVQ            mode+48(FP), R8
-	LEAQ            const69691905<>+0(SB), R9
-	LEAQ            const360779f5<>+0(SB), R10
-	TESTQ           $0x00000001, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z0
-	LEAQ            constc8fff215<>+0(SB), R9
-	LEAQ            constacf8c545<>+0(SB), R10
-	TESTQ           $0x00000004, R8
-	CMOVQNE         R10, R9
-	VBROADCASTI32X4 (R9), Z1
+	MOVQ            s+24(FP), BX
+	MOVQ            (BX), SI
+	MOVQ            56(BX), DI
+	LEAQ            const69691905<>+0(SB), R8
+	LEAQ            const360779f5<>+0(SB), R9
+	TESTQ           $0x00000001, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z0
+	LEAQ            constc8fff215<>+0(SB), R8
+	LEAQ            constacf8c545<>+0(SB), R9
+	TESTQ           $0x00000004, DI
+	CMOVQNE         R9, R8
+	VBROADCASTI32X4 (R8), Z1
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z2
 
-block:
-	VMOVUPS  (CX), Z3
-	VCMPPD   $0x12, (DX), Z3, K1
-	VMOVUPS  64(CX), Z3
-	VCMPPD   $0x12, 64(DX), Z3, K2
+any_row:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	MOVQ 8(BX), R11
+
+any_block:
+	VMOVUPS  (R9), Z3
+	VCMPPD   $0x12, (R10), Z3, K1
+	VMOVUPS  64(R9), Z3
+	VCMPPD   $0x12, 64(R10), Z3, K2
 	KUNPCKBW K1, K2, K1
-	VMOVUPS  128(CX), Z3
-	VCMPPD   $0x12, 128(DX), Z3, K2
-	VMOVUPS  192(CX), Z3
-	VCMPPD   $0x12, 192(DX), Z3, K3
+	VMOVUPS  128(R9), Z3
+	VCMPPD   $0x12, 128(R10), Z3, K2
+	VMOVUPS  192(R9), Z3
+	VCMPPD   $0x12, 192(R10), Z3, K3
 	KUNPCKBW K2, K3, K2
 	KUNPCKWD K1, K2, K1
-	VMOVUPS  256(CX), Z3
-	VCMPPD   $0x12, 256(DX), Z3, K2
-	VMOVUPS  320(CX), Z3
-	VCMPPD   $0x12, 320(DX), Z3, K3
+	VMOVUPS  256(R9), Z3
+	VCMPPD   $0x12, 256(R10), Z3, K2
+	VMOVUPS  320(R9), Z3
+	VCMPPD   $0x12, 320(R10), Z3, K3
 	KUNPCKBW K2, K3, K2
-	VMOVUPS  384(CX), Z3
-	VCMPPD   $0x12, 384(DX), Z3, K3
-	VMOVUPS  448(CX), Z3
-	VCMPPD   $0x12, 448(DX), Z3, K4
+	VMOVUPS  384(R9), Z3
+	VCMPPD   $0x12, 384(R10), Z3, K3
+	VMOVUPS  448(R9), Z3
+	VCMPPD   $0x12, 448(R10), Z3, K4
 	KUNPCKBW K3, K4, K3
 	KUNPCKWD K2, K3, K2
 	KUNPCKDQ K1, K2, K1
 	VPMOVM2B K1, Z3
-	VXORPS   Z0, Z3, Z3
-	ADDQ     SI, CX
-	ADDQ     DI, DX
-	TESTQ    $0x00000002, R8
-	JZ       no_bits
+	VXORPS   Z3, Z0, Z3
+	ADDQ     40(BX), R9
+	ADDQ     48(BX), R10
+	TESTQ    $0x00000002, DI
+	JZ       no_any_bits
 	VPSHUFB  Z1, Z3, Z3
 	VPMOVB2M Z3, K1
-	KMOVQ    K1, (AX)
-	ADDQ     $0x08, AX
-	JMP      bits_done
+	KMOVQ    K1, (R8)
+	ADDQ     $0x08, R8
+	JMP      any_bits_done
 
-no_bits:
+no_any_bits:
 	VANDPS   Z2, Z3, Z3
-	TESTQ    $0x00000008, R8
-	JZ       no_stream
-	VMOVNTDQ Z3, (AX)
-	JMP      stream_done
+	TESTQ    $0x00000008, DI
+	JZ       no_any_stream
+	VMOVNTDQ Z3, (R8)
+	JMP      any_stream_done
 
-no_stream:
-	VMOVUPS Z3, (AX)
+no_any_stream:
+	VMOVUPS Z3, (R8)
 
-stream_done:
-	ADDQ $0x40, AX
+any_stream_done:
+	ADDQ $0x40, R8
 
-bits_done:
-	DECQ BX
-	JNZ  block
+any_bits_done:
+	DECQ R11
+	JNZ  any_block
+	ADDQ 16(BX), AX
+	ADDQ 24(BX), CX
+	ADDQ 32(BX), DX
+	DECQ SI
+	JNZ  any_row
 	VZEROUPPER
 	RET
 
@@ -9699,34 +16162,52 @@ TEXT ·standardizePixelsAVX512(SB), NOSPLIT, $0-56
 	VBROADCASTI32X4 (DI), Z0
 	VBROADCASTSS    mean+40(FP), Z1
 	VBROADCASTSS    std+44(FP), Z2
+	VBROADCASTI32X4 const8a97f865<>+0(SB), Z3
+	VDIVPS          Z2, Z3, Z3
 	SHLQ            $0x02, BX
 	SHLQ            $0x02, DX
-
-line:
-	VBROADCASTI32X4 (CX), Z3
-	ADDQ            BX, CX
-	VINSERTI32X4    $0x01, (CX), Z3, Z3
-	ADDQ            BX, CX
-	VINSERTI32X4    $0x02, (CX), Z3, Z3
-	ADDQ            BX, CX
-	VINSERTI32X4    $0x03, (CX), Z3, Z3
-	ADDQ            BX, CX
-	VPSHUFB         Z0, Z3, Z3
-	VCVTDQ2PS       Z3, Z3
-	VSUBPS          Z1, Z3, Z3
-	VDIVPS          Z2, Z3, Z3
 	TESTQ           $0x00000008, SI
 	JZ              no_stream
-	VMOVNTDQ        Z3, (AX)
+
+streamed:
+	VBROADCASTI32X4 (CX), Z4
+	VINSERTI32X4    $0x01, (CX)(BX*1), Z4, Z4
+	LEAQ            (CX)(BX*2), CX
+	VINSERTI32X4    $0x02, (CX), Z4, Z4
+	VINSERTI32X4    $0x03, (CX)(BX*1), Z4, Z4
+	LEAQ            (CX)(BX*2), CX
+	VPSHUFB         Z0, Z4, Z4
+	VCVTDQ2PS       Z4, Z4
+	VSUBPS          Z1, Z4, Z4
+	VMULPS          Z3, Z4, Z5
+	VFNMADD231PS    Z5, Z2, Z4
+	VFMADD231PS     Z4, Z3, Z5
+	VMOVNTDQ        Z5, (AX)
+	ADDQ            $0x40, AX
+	DECQ            DX
+	JNZ             streamed
 	JMP             stream_done
 
 no_stream:
-	VMOVUPS Z3, (AX)
+plain:
+	VBROADCASTI32X4 (CX), Z4
+	VINSERTI32X4    $0x01, (CX)(BX*1), Z4, Z4
+	LEAQ            (CX)(BX*2), CX
+	VINSERTI32X4    $0x02, (CX), Z4, Z4
+	VINSERTI32X4    $0x03, (CX)(BX*1), Z4, Z4
+	LEAQ            (CX)(BX*2), CX
+	VPSHUFB         Z0, Z4, Z4
+	VCVTDQ2PS       Z4, Z4
+	VSUBPS          Z1, Z4, Z4
+	VMULPS          Z3, Z4, Z5
+	VFNMADD231PS    Z5, Z2, Z4
+	VFMADD231PS     Z4, Z3, Z5
+	VMOVUPS         Z5, (AX)
+	ADDQ            $0x40, AX
+	DECQ            DX
+	JNZ             plain
 
 stream_done:
-	ADDQ $0x40, AX
-	DECQ DX
-	JNZ  line
 	VZEROUPPER
 	RET
 
@@ -9741,38 +16222,85 @@ TEXT ·oneHotAVX512(SB), NOSPLIT, $0-56
 	MOVQ         mode+48(FP), DI
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z1
-	VMOVUPS      128(SI), Z2
-	VXORPS       Z3, Z3, Z3
-	VPBROADCASTB first+32(FP), Z4
-	VXORPS       Z1, Z0, Z5
+	VPBROADCASTB first+32(FP), Z2
+	VXORPS       Z1, Z0, Z3
+	TESTQ        $0x00000008, DI
+	JZ           no_stream
+	CMPQ         BX, $0x40
+	JNE          streamed_group
+	VMOVUPS      128(SI), Z3
+	VPADDB       4224(SI), Z2, Z2
 
-group:
-	VBROADCASTI32X4 (CX), Z5
-	VPCMPB          $0x06, Z5, Z3, K1
-	VPADDB          Z2, Z5, K1, Z5
-	VPSUBSB         Z4, Z5, Z5
-	XORQ            R8, R8
+streamed_short_group:
+	VBROADCASTI32X4 (CX), Z4
+	VPSHUFB         Z3, Z4, Z4
+	VPCMPB          $0x00, Z2, Z4, K1
+	VPBLENDMB       Z0, Z1, K1, Z4
+	VMOVNTDQ        Z4, (AX)
+	ADDQ            $0x40, AX
+	ADDQ            $0x10, CX
+	DECQ            DX
+	JNZ             streamed_short_group
+	VZEROUPPER
+	RET
 
-line:
-	VPSHUFB   192(SI)(R8*1), Z5, Z6
-	VPCMPB    $0x00, 4288(SI)(R8*1), Z6, K1
-	VPBLENDMB Z0, Z1, K1, Z6
-	TESTQ     $0x00000008, DI
-	JZ        no_stream
-	VMOVNTDQ  Z6, (AX)(R8*1)
+streamed_group:
+	VBROADCASTI32X4 (CX), Z3
+	VPSUBSB         Z2, Z3, Z3
+	XORQ            DI, DI
+
+streamed_line:
+	VPSHUFB   128(SI)(DI*1), Z3, Z4
+	VPCMPB    $0x00, 4224(SI)(DI*1), Z4, K1
+	VPBLENDMB Z0, Z1, K1, Z4
+	VMOVNTDQ  Z4, (AX)(DI*1)
+	ADDQ      $0x40, DI
+	CMPQ      DI, BX
+	JL        streamed_line
+	ADDQ      BX, AX
+	ADDQ      $0x10, CX
+	DECQ      DX
+	JNZ       streamed_group
 	JMP       stream_done
 
 no_stream:
-	VMOVUPS Z6, (AX)(R8*1)
+	CMPQ    BX, $0x40
+	JNE     plain_group
+	VMOVUPS 128(SI), Z3
+	VPADDB  4224(SI), Z2, Z2
+
+plain_short_group:
+	VBROADCASTI32X4 (CX), Z4
+	VPSHUFB         Z3, Z4, Z4
+	VPCMPB          $0x00, Z2, Z4, K1
+	VPBLENDMB       Z0, Z1, K1, Z4
+	VMOVUPS         Z4, (AX)
+	ADDQ            $0x40, AX
+	ADDQ            $0x10, CX
+	DECQ            DX
+	JNZ             plain_short_group
+	VZEROUPPER
+	RET
+
+plain_group:
+	VBROADCASTI32X4 (CX), Z3
+	VPSUBSB         Z2, Z3, Z3
+	XORQ            DI, DI
+
+plain_line:
+	VPSHUFB   128(SI)(DI*1), Z3, Z4
+	VPCMPB    $0x00, 4224(SI)(DI*1), Z4, K1
+	VPBLENDMB Z0, Z1, K1, Z4
+	VMOVUPS   Z4, (AX)(DI*1)
+	ADDQ      $0x40, DI
+	CMPQ      DI, BX
+	JL        plain_line
+	ADDQ      BX, AX
+	ADDQ      $0x10, CX
+	DECQ      DX
+	JNZ       plain_group
 
 stream_done:
-	ADDQ $0x40, R8
-	CMPQ R8, BX
-	JL   line
-	ADDQ BX, AX
-	ADDQ $0x10, CX
-	DECQ DX
-	JNZ  group
 	VZEROUPPER
 	RET
 
@@ -9993,31 +16521,44 @@ TEXT ·reverse1AVX512(SB), NOSPLIT, $0-56
 	MOVQ            srcStride+40(FP), R8
 
 row:
-	MOVQ CX, R9
-	MOVQ DX, R10
-	MOVQ BX, R11
-	SUBQ $0x00000040, R11
-	JL   line_done
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  BX, R11
+	TESTQ $0x00000008, AX
+	JZ    no_stream
+	SUBQ  $0x00000040, R11
+	JL    streamed_done
 
-line:
+streamed:
 	VMOVUPS    (R10), Z1
 	VPSHUFB    Z0, Z1, Z1
 	VSHUFI64X2 $0x1b, Z1, Z1, Z1
-	TESTQ      $0x00000008, AX
-	JZ         no_stream
 	VMOVNTDQ   Z1, (R9)(R11*1)
-	JMP        stream_done
+	ADDQ       $0x40, R10
+	SUBQ       $0x00000040, R11
+	JGE        streamed
+
+streamed_done:
+	ADDQ $0x00000040, R11
+	JMP  stream_done
 
 no_stream:
-	VMOVUPS Z1, (R9)(R11*1)
+	SUBQ $0x00000040, R11
+	JL   plain_done
+
+plain:
+	VMOVUPS    (R10), Z1
+	VPSHUFB    Z0, Z1, Z1
+	VSHUFI64X2 $0x1b, Z1, Z1, Z1
+	VMOVUPS    Z1, (R9)(R11*1)
+	ADDQ       $0x40, R10
+	SUBQ       $0x00000040, R11
+	JGE        plain
+
+plain_done:
+	ADDQ $0x00000040, R11
 
 stream_done:
-	ADDQ $0x40, R10
-	SUBQ $0x00000040, R11
-	JGE  line
-
-line_done:
-	ADDQ $0x00000040, R11
 	SUBQ $0x00000010, R11
 	JL   piece_done
 
@@ -10058,31 +16599,44 @@ TEXT ·reverse2AVX512(SB), NOSPLIT, $0-56
 	MOVQ            srcStride+40(FP), R8
 
 row:
-	MOVQ CX, R9
-	MOVQ DX, R10
-	MOVQ BX, R11
-	SUBQ $0x00000040, R11
-	JL   line_done
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  BX, R11
+	TESTQ $0x00000008, AX
+	JZ    no_stream
+	SUBQ  $0x00000040, R11
+	JL    streamed_done
 
-line:
+streamed:
 	VMOVUPS    (R10), Z1
 	VPSHUFB    Z0, Z1, Z1
 	VSHUFI64X2 $0x1b, Z1, Z1, Z1
-	TESTQ      $0x00000008, AX
-	JZ         no_stream
 	VMOVNTDQ   Z1, (R9)(R11*1)
-	JMP        stream_done
+	ADDQ       $0x40, R10
+	SUBQ       $0x00000040, R11
+	JGE        streamed
+
+streamed_done:
+	ADDQ $0x00000040, R11
+	JMP  stream_done
 
 no_stream:
-	VMOVUPS Z1, (R9)(R11*1)
+	SUBQ $0x00000040, R11
+	JL   plain_done
+
+plain:
+	VMOVUPS    (R10), Z1
+	VPSHUFB    Z0, Z1, Z1
+	VSHUFI64X2 $0x1b, Z1, Z1, Z1
+	VMOVUPS    Z1, (R9)(R11*1)
+	ADDQ       $0x40, R10
+	SUBQ       $0x00000040, R11
+	JGE        plain
+
+plain_done:
+	ADDQ $0x00000040, R11
 
 stream_done:
-	ADDQ $0x40, R10
-	SUBQ $0x00000040, R11
-	JGE  line
-
-line_done:
-	ADDQ $0x00000040, R11
 	SUBQ $0x00000010, R11
 	JL   piece_done
 
@@ -10123,31 +16677,44 @@ TEXT ·reverse4AVX512(SB), NOSPLIT, $0-56
 	MOVQ            srcStride+40(FP), R8
 
 row:
-	MOVQ CX, R9
-	MOVQ DX, R10
-	MOVQ BX, R11
-	SUBQ $0x00000040, R11
-	JL   line_done
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  BX, R11
+	TESTQ $0x00000008, AX
+	JZ    no_stream
+	SUBQ  $0x00000040, R11
+	JL    streamed_done
 
-line:
+streamed:
 	VMOVUPS    (R10), Z1
 	VPSHUFB    Z0, Z1, Z1
 	VSHUFI64X2 $0x1b, Z1, Z1, Z1
-	TESTQ      $0x00000008, AX
-	JZ         no_stream
 	VMOVNTDQ   Z1, (R9)(R11*1)
-	JMP        stream_done
+	ADDQ       $0x40, R10
+	SUBQ       $0x00000040, R11
+	JGE        streamed
+
+streamed_done:
+	ADDQ $0x00000040, R11
+	JMP  stream_done
 
 no_stream:
-	VMOVUPS Z1, (R9)(R11*1)
+	SUBQ $0x00000040, R11
+	JL   plain_done
+
+plain:
+	VMOVUPS    (R10), Z1
+	VPSHUFB    Z0, Z1, Z1
+	VSHUFI64X2 $0x1b, Z1, Z1, Z1
+	VMOVUPS    Z1, (R9)(R11*1)
+	ADDQ       $0x40, R10
+	SUBQ       $0x00000040, R11
+	JGE        plain
+
+plain_done:
+	ADDQ $0x00000040, R11
 
 stream_done:
-	ADDQ $0x40, R10
-	SUBQ $0x00000040, R11
-	JGE  line
-
-line_done:
-	ADDQ $0x00000040, R11
 	SUBQ $0x00000010, R11
 	JL   piece_done
 
@@ -10188,31 +16755,44 @@ TEXT ·reverse8AVX512(SB), NOSPLIT, $0-56
 	MOVQ            srcStride+40(FP), R8
 
 row:
-	MOVQ CX, R9
-	MOVQ DX, R10
-	MOVQ BX, R11
-	SUBQ $0x00000040, R11
-	JL   line_done
+	MOVQ  CX, R9
+	MOVQ  DX, R10
+	MOVQ  BX, R11
+	TESTQ $0x00000008, AX
+	JZ    no_stream
+	SUBQ  $0x00000040, R11
+	JL    streamed_done
 
-line:
+streamed:
 	VMOVUPS    (R10), Z1
 	VPSHUFB    Z0, Z1, Z1
 	VSHUFI64X2 $0x1b, Z1, Z1, Z1
-	TESTQ      $0x00000008, AX
-	JZ         no_stream
 	VMOVNTDQ   Z1, (R9)(R11*1)
-	JMP        stream_done
+	ADDQ       $0x40, R10
+	SUBQ       $0x00000040, R11
+	JGE        streamed
+
+streamed_done:
+	ADDQ $0x00000040, R11
+	JMP  stream_done
 
 no_stream:
-	VMOVUPS Z1, (R9)(R11*1)
+	SUBQ $0x00000040, R11
+	JL   plain_done
+
+plain:
+	VMOVUPS    (R10), Z1
+	VPSHUFB    Z0, Z1, Z1
+	VSHUFI64X2 $0x1b, Z1, Z1, Z1
+	VMOVUPS    Z1, (R9)(R11*1)
+	ADDQ       $0x40, R10
+	SUBQ       $0x00000040, R11
+	JGE        plain
+
+plain_done:
+	ADDQ $0x00000040, R11
 
 stream_done:
-	ADDQ $0x40, R10
-	SUBQ $0x00000040, R11
-	JGE  line
-
-line_done:
-	ADDQ $0x00000040, R11
 	SUBQ $0x00000010, R11
 	JL   piece_done
 

@@ -37,13 +37,20 @@ const (
 	LessEqual
 )
 
+// A Sweep is the rows of blocks that one call compares. The generator knows the order of the fields.
+type Sweep struct {
+	Rows, Blocks                int
+	DstStride, XStride, YStride int // from row to row
+	XStep, YStep                int // from block to block; 0 for a block of one value that stands for its row
+	Mode                        Mode
+}
+
 type (
-	// A CompareFunc tests blocks of x against blocks of y. Each advances by its step after a block,
-	// so a step of 0 reuses one block.
-	CompareFunc func(dst, x, y unsafe.Pointer, blocks, xStep, yStep int, mode Mode)
+	// A CompareFunc tests x against y.
+	CompareFunc func(dst, x, y unsafe.Pointer, s *Sweep)
 
 	// A StandardizeFunc sets blocks of dst to (x - mean) / std, with a std of 0 taken as 1. The
-	// steps are as for a CompareFunc.
+	// steps are as in a Sweep.
 	StandardizeFunc func(dst, x, mean, std unsafe.Pointer, blocks, xStep, meanStep, stdStep int, mode Mode)
 
 	// A ConvertFunc casts n elements.
@@ -72,7 +79,6 @@ const HotGroup = 16
 // A HotTable describes the output for one group of indices, byte by byte.
 type HotTable struct {
 	On, Off [Line]byte // the two values, repeated
-	Wrap    [Line]byte // what to add to a negative index, repeated
 	Owners  [4096]byte // which of the group's indices a byte belongs to
 	Classes [4096]byte // and for which value of that index it is on
 }
@@ -105,7 +111,8 @@ type Set struct {
 	// Shuffle reads 16 bytes and writes the 16 that order picks from them, once for each group.
 	Shuffle func(dst, src unsafe.Pointer, groups, dstStep, srcStep int, order *[16]byte)
 	// StandardizePixels sets blocks of float32 to (x - mean) / std, where x is every stride-th uint8.
-	// It reads 16 bytes for each four elements, and order says which they are.
+	// It reads 16 bytes for each four elements. The order is PixelOrder(stride), and the magnitudes
+	// of mean and std are within a factor of MaxPixelFit of 1, unless the mean is 0.
 	StandardizePixels func(dst, x unsafe.Pointer, blocks, stride int, order *[16]byte, mean, std float32, mode Mode)
 	// OneHot writes the given bytes, a multiple of a Line, for each group of HotGroup int8 indices.
 	// The table's classes count from first.

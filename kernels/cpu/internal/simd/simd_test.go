@@ -39,7 +39,7 @@ func TestLoops(t *testing.T) {
 			}{
 				{"compare", testCompare}, {"unpack", testUnpack}, {"standardize", testStandardize}, {"convert", testConvert},
 				{"sums", testSums}, {"bytesums", testByteSums}, {"rows", testReverseAndSplat}, {"transpose", testTranspose},
-				{"shuffle", testShuffle}, {"stream", testStreamLines},
+				{"shuffle", testShuffle}, {"stream", testStreamLines}, {"pixels", testStandardizePixels}, {"onehot", testOneHot},
 			} {
 				t.Run(loop.name, func(t *testing.T) {
 					rng := rand.New(rand.NewPCG(3, 4))
@@ -51,26 +51,32 @@ func TestLoops(t *testing.T) {
 	}
 }
 
-// blocks returns an operand of some blocks and its step, which is 0 unless the lowest bit of moving is set.
-func (r *rig) blocks(arena int, dtype shape.DType, blocks, moving int) (unsafe.Pointer, int) {
+// blocks returns an operand of some rows of blocks, and its step. Unless the lowest bit of moving is
+// set, the step is 0 and each row is one block of one value.
+func (r *rig) blocks(arena int, dtype shape.DType, rows, blocks, moving int) (unsafe.Pointer, int) {
 	step := Block * (moving & 1)
-	return start(r.input(arena, dtype, Block+(blocks-1)*step)), step * dtype.Size()
+	data := r.input(arena, dtype, rows*(Block+(blocks-1)*step))
+	for i := 0; step == 0 && i < rows*Block; i++ {
+		setElement(data, i, element(dtype, data, i/Block*Block))
+	}
+	return start(data), step * dtype.Size()
 }
 
 func testCompare(r *rig) {
 	for _, dtype := range shape.DTypes() {
 		for test, plain := range reference.Compare[dtype] {
 			for moving := 0; plain != nil && moving < 4; moving++ {
-				blocks := []int{1, 2, 3, 5}[(moving+int(bit(r.atEnd)))%4]
-				x, xStep := r.blocks(1, dtype, blocks, moving)
-				y, yStep := r.blocks(2, dtype, blocks, moving>>1)
-				var answers [5 * Block]uint8
-				plain(start(answers[:]), x, y, blocks, xStep, yStep, 0)
-				for _, mode := range r.modes(Invert | Bits | BigEndian | Stream) {
-					r.check(shape.Uint8, blocks*Block>>(3*bit(mode&Bits != 0)),
-						func(dst unsafe.Pointer) { r.Compare[dtype][test](dst, x, y, blocks, xStep, yStep, mode) },
-						func(want []byte) { writeAnswers(want, answers[:blocks*Block], mode) },
-						dtype, "test", test, "steps", xStep, yStep, "mode", mode)
+				s := Sweep{Rows: 4 - moving, Blocks: 1 + (moving+int(bit(r.atEnd)))%3}
+				var x, y unsafe.Pointer
+				x, s.XStep = r.blocks(1, dtype, s.Rows, s.Blocks, moving)
+				y, s.YStep = r.blocks(2, dtype, s.Rows, s.Blocks, moving>>1)
+				s.DstStride, s.XStride, s.YStride = s.Blocks*Block, max(s.Blocks*s.XStep, Block*dtype.Size()), max(s.Blocks*s.YStep, Block*dtype.Size())
+				answers := make([]uint8, s.Rows*s.DstStride)
+				plain(start(answers), x, y, &s)
+				for _, s.Mode = range r.modes(Invert | Bits | BigEndian | Stream) {
+					s.DstStride = s.Blocks * Block >> (3 * bit(s.Mode&Bits != 0))
+					r.check(shape.Uint8, s.Rows*s.DstStride, func(dst unsafe.Pointer) { r.Compare[dtype][test](dst, x, y, &s) },
+						func(want []byte) { writeAnswers(want, answers, s.Mode) }, dtype, "test", test, s)
 				}
 			}
 		}
@@ -113,9 +119,9 @@ func testStandardize(r *rig) {
 		for _, mode := range r.modes(Stream) {
 			for moving := range 8 {
 				blocks := 3 - moving%3
-				x, xStep := r.blocks(1, dtype, blocks, moving)
-				mean, meanStep := r.blocks(2, dtype, blocks, moving>>1)
-				std, stdStep := r.blocks(3, dtype, blocks, moving>>2)
+				x, xStep := r.blocks(1, dtype, 1, blocks, moving)
+				mean, meanStep := r.blocks(2, dtype, 1, blocks, moving>>1)
+				std, stdStep := r.blocks(3, dtype, 1, blocks, moving>>2)
 				loop := func(s *Set, dst unsafe.Pointer) {
 					s.Standardize[dtype](dst, x, mean, std, blocks, xStep, meanStep, stdStep, mode)
 				}
@@ -153,7 +159,7 @@ func testConvert(r *rig) {
 }
 
 // matrices are rows and columns around the loops' granules and unrolling.
-var matrices = [][2]int{{1, 1}, {2, 4}, {3, 8}, {4, 16}, {5, 31}, {11, 45}, {17, 32}, {1, 64}, {6, 113}, {1, 200}}
+var matrices = [][2]int{{1, 1}, {2, 4}, {3, 8}, {4, 16}, {5, 31}, {11, 45}, {17, 32}, {9, 64}, {6, 113}, {1, 200}}
 
 // testSums uses small whole numbers, whose sums are exact in any order.
 func testSums(r *rig) {
@@ -339,5 +345,42 @@ func testStreamLines(r *rig) {
 		r.check(shape.Uint8, len(src), func(dst unsafe.Pointer) {
 			r.StreamLines(dst, start(src), lines, uintptr(start(src))+uintptr(len(src)))
 		}, func(want []byte) { copy(want, src) }, "lines", lines)
+	}
+}
+
+func testStandardizePixels(r *rig) {
+	for stride := 1; r.StandardizePixels != nil && stride <= 5; stride++ {
+		order, n := PixelOrder(stride), stride*Block
+		x, mean, std := r.input(1, shape.Uint8, (n-4)*stride+16), 255*r.rng.Float32(), 100*r.rng.Float32()-20
+		for _, mode := range r.modes(Stream) {
+			r.check(shape.Float32, n, func(dst unsafe.Pointer) { r.StandardizePixels(dst, start(x), stride, stride, &order, mean, std, mode) },
+				func(want []byte) {
+					for i := range n {
+						run[float32](start(want), n)[i] = (float32(x[i*stride]) - mean) / std
+					}
+				}, "stride", stride, "mode", mode)
+		}
+	}
+}
+
+func testOneHot(r *rig) {
+	for lines := 1; r.OneHot != nil && lines <= 3; lines++ {
+		table, bytes, groups, first := new(HotTable), lines*Line, 4-lines, int8(lines-1)
+		for i := range bytes {
+			table.On[i%Line], table.Off[i%Line] = byte(1+i%4), byte(200+i%4)
+			table.Owners[i], table.Classes[i] = byte(r.rng.IntN(HotGroup)), byte(r.rng.IntN(2))
+		}
+		indices := r.input(1, shape.Int8, groups*HotGroup)
+		for _, mode := range r.modes(Stream) {
+			r.check(shape.Uint8, groups*bytes, func(dst unsafe.Pointer) { r.OneHot(dst, start(indices), groups, bytes, first, table, mode) },
+				func(want []byte) {
+					for i := range want {
+						want[i] = table.Off[i%Line]
+						if index := indices[i/bytes*HotGroup+int(table.Owners[i%bytes])]; int8(index) == first+int8(table.Classes[i%bytes]) {
+							want[i] = table.On[i%Line]
+						}
+					}
+				}, "lines", lines, "mode", mode)
+		}
 	}
 }

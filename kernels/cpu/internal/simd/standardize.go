@@ -37,3 +37,16 @@ func StandardizeHuge(dst, x, mean, std unsafe.Pointer, blocks, xStep, meanStep, 
 		}
 	}
 }
+
+// MaxPixelFit keeps every step of StandardizePixels far from overflow and underflow.
+const MaxPixelFit = 0x1p40
+
+// PixelOrder returns the byte shuffle that widens four uint8, stride apart, to 32 bits each.
+func PixelOrder(stride int) (order [16]byte) {
+	for i := range order {
+		if order[i] = 0x80; i%4 == 0 { // the top bit asks for a zero
+			order[i] = byte(i / 4 * stride)
+		}
+	}
+	return order
+}

@@ -1,0 +1,156 @@
+package cpu
+
+import (
+	"math"
+
+	"github.com/tadpole/tadpole/device"
+	"github.com/tadpole/tadpole/kernels/cpu/internal/simd"
+	"github.com/tadpole/tadpole/shape"
+)
+
+// momentPlanes are the device.Moments of a group's TADs, field by field. Millions of short TADs cost
+// more in these than in their sums, and planes make for short loops and for plain copies to the output.
+type momentPlanes struct {
+	n                               [simd.MaxLanes + 8]int64
+	mean, low, m2, min, max, m3, m4 [simd.MaxLanes + 8]float64
+}
+
+func (p *momentPlanes) get(i int) device.Moments {
+	return device.Moments{N: p.n[i], Mean: p.mean[i], Low: p.low[i], M2: p.m2[i], M3: p.m3[i], M4: p.m4[i], Min: p.min[i], Max: p.max[i]}
+}
+
+func (p *momentPlanes) set(i int, m *device.Moments) {
+	p.n[i], p.mean[i], p.low[i], p.m2[i], p.m3[i], p.m4[i], p.min[i], p.max[i] = m.N, m.Mean, m.Low, m.M2, m.M3, m.M4, m.Min, m.Max
+}
+
+// closeBlock turns the sums into moments, and merges those into the tally.
+func (w *worker) closeBlock() {
+	t, block := &w.tally, &w.tally.moments
+	if t.started {
+		block = &t.block
+	}
+	if w.summed == shape.Uint8 {
+		t.recenterBytes()
+	} else {
+		t.joinCopies(w.variant)
+	}
+	if counts := block.n[:t.tads]; w.variant&simd.SkipNaN != 0 {
+		copy(counts, t.sums.N[:])
+	} else {
+		fill(counts, int64(t.steps))
+	}
+	finite := block.setSpread(&t.sums, t.tads)
+	if w.variant&simd.Full != 0 {
+		block.setForm(&t.sums, t.tads)
+	}
+	for i := 0; !finite && i < t.tads; i++ {
+		if m := block.get(i); !isFinite(t.sums.S2[i]) {
+			w.repair(&m, i)
+			block.set(i, &m)
+		}
+	}
+	for i := 0; t.started && i < t.tads; i++ {
+		m, more := t.moments.get(i), block.get(i)
+		m.Merge(&more)
+		t.moments.set(i, &m)
+	}
+	t.started, t.first, t.steps = true, t.next, 0
+}
+
+func fill[T any](values []T, value T) {
+	for i := range values {
+		values[i] = value
+	}
+}
+
+// setSpread sets the mean and M2, and reports whether all the sums of squares are finite.
+func (p *momentPlanes) setSpread(s *simd.Sums, tads int) bool {
+	var doubt uint64
+	for i, s1 := range s.S1[:min(tads, simd.MaxLanes)] {
+		d, s2 := s1/float64(p.n[i]), s.S2[i]
+		p.mean[i], p.low[i] = device.TwoSum(s.Shift[i], d)
+		p.m2[i] = math.Abs(s2 - s1*d) // below 0 only by rounding
+		doubt |= math.Float64bits(s2 - s2)
+	}
+	return doubt == 0
+}
+
+func (p *momentPlanes) setForm(s *simd.Sums, tads int) {
+	for i, s1 := range s.S1[:min(tads, simd.MaxLanes)] {
+		d, s2, s3 := s1/float64(p.n[i]), s.S2[i], s.S3[i]
+		p.m3[i] = s3 - d*(3*s2-2*d*s1)
+		p.m4[i] = s.S4[i] - d*(4*s3-d*(6*s2-3*d*s1))
+	}
+	copy(p.min[:tads], s.Min[:])
+	copy(p.max[:tads], s.Max[:])
+}
+
+// joinCopies adds the lanes of each TAD into its first.
+func (t *tally) joinCopies(variant simd.Variant) {
+	s := &t.sums
+	for half := t.tads * t.copies / 2; half >= t.tads; half /= 2 {
+		for i := range half {
+			s.S1[i] += s.S1[half+i]
+			s.S2[i] += s.S2[half+i]
+		}
+		for i := 0; variant != 0 && i < half; i++ {
+			s.S3[i] += s.S3[half+i]
+			s.S4[i] += s.S4[half+i]
+			s.N[i] += s.N[half+i]
+			s.Min[i], s.Max[i] = min(s.Min[i], s.Min[half+i]), max(s.Max[i], s.Max[half+i])
+		}
+	}
+}
+
+// recenterBytes restates the exact sums of bytes about a whole number near their mean.
+func (t *tally) recenterBytes() {
+	b, s, n := &t.byteSums, &t.sums, float64(t.steps)
+	// All of these are whole numbers well below 2^53, so nothing rounds.
+	clear(s.S1[:t.tads])
+	clear(s.S2[:t.tads])
+	for first := 0; first < t.tads*t.copies; first += t.tads {
+		s1, s2 := b.S1[first:][:t.tads], b.S2[first:][:t.tads]
+		for i := range min(len(s1), simd.MaxLanes) {
+			s.S1[i] += float64(s1[i])
+			s.S2[i] += float64(s2[i])
+		}
+	}
+	const wholes = 0x1p52 // adding it drops the fraction
+	inverse := 1 / n
+	for i, s1 := range s.S1[:min(t.tads, simd.MaxLanes)] {
+		c := float64(s1*inverse+wholes) - wholes
+		s.Shift[i], s.S1[i], s.S2[i] = c, s1-n*c, s.S2[i]-c*(2*s1-n*c)
+	}
+}
+
+// repair sets the moments of a block whose sum of squares is not finite. That is NaN only if a value
+// was. If it is infinite, so was a value, or else float64 distances overflowed.
+func (w *worker) repair(m *device.Moments, tad int) {
+	t, nan := &w.tally, math.NaN()
+	m.Mean, m.Low, m.M2, m.M3, m.M4 = t.sums.S1[tad], 0, nan, nan, nan
+	if math.IsNaN(t.sums.S2[tad]) {
+		m.Mean, m.Min, m.Max = nan, nan, nan
+		return
+	}
+	x := &w.args[device.X]
+	if x.dtype != shape.Float64 {
+		return
+	}
+	// Only merging the values one by one can tell which.
+	*m = device.Moments{}
+	across, along, wide := &w.tiles.strides[device.X], &w.steps.strides[device.X], t.group.lens[runAxis]
+	start := t.group.offset[device.X] + tad/wide*across[rowAxis] + tad%wide*across[runAxis]
+	var at shape.Cursor
+	at.Seek(&w.steps.grid, t.first)
+	for range t.next - t.first {
+		lens := w.steps.lens(&at)
+		for row := range lens[rowAxis] {
+			for i := range lens[runAxis] {
+				if v := *(*float64)(x.at(start + at.Offset[device.X] + row*along[rowAxis] + i*along[runAxis])); !math.IsNaN(v) {
+					m.Merge(&device.Moments{N: 1, Mean: v, M2: v - v, M3: v - v, M4: v - v, Min: v, Max: v})
+				}
+			}
+		}
+		at.Next(&w.steps.grid)
+	}
+}
