@@ -21,6 +21,14 @@ func measure(r *rig.Rig, w workload.Workload, plan paired.Plan) (Result, error) 
 		return Result{}, err
 	}
 	timed, allocations := countAllocations(r.Timed(call.Run))
+	if r.OnGPU() { // its clock allocates, so the calls are counted apart from it
+		timed = r.Timed(call.Run)
+		var counted paired.Contender
+		counted, allocations = countAllocations(paired.Clocked(call.Run))
+		if _, err := (paired.Plan{Rounds: 3}).Run(counted); err != nil {
+			return Result{}, err
+		}
+	}
 	contenders := []paired.Contender{ceiling, timed}
 	if w.Baseline != nil {
 		baseline, err := r.Bind(*w.Baseline, r.Name)
