@@ -50,18 +50,21 @@ type Tuner struct {
 }
 
 // traffic is a workload's bytes, rounded so that like workloads share one search.
-type traffic struct{ readLog, writeLog, zeroLines int }
+type traffic struct {
+	readLog, writeLog, zeroLines int
+	inPlace                      bool // a store finds its line in the cache
+}
 
 // Mover returns the fastest mover for these buffers. Those in writes hold the workload's result,
 // which it overwrites.
 func (t *Tuner) Mover(reads, writes [][]byte) *Mover {
 	reads, read := trim(reads)
 	writes, written := trim(writes)
-	zeros := zeroLines(writes)
+	zeros, inPlace := zeroLines(writes), read > 0 && written > 0 && &reads[0][0] == &writes[0][0]
 	m := &Mover{threads: t.Threads, fill: newFill(zeros), pieces: cut(reads, writes, read, written, t.Threads)}
 	total := read + written
 	size := func(n int) int { return int(math.Round(math.Log2(float64(max(n, total/32, 1))))) }
-	kind := traffic{size(read), size(written), zeros}
+	kind := traffic{size(read), size(written), zeros, inPlace}
 	best, ok := t.best[kind]
 	if !ok {
 		if t.best == nil {
