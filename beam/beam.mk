@@ -1,0 +1,15 @@
+# Beam takes minutes to compile, so every target here builds it with the same flags.
+BEAM_ENV = CGO_ENABLED=0
+
+.PHONY: build-beam test-beam lint-beam
+LINT += lint-beam
+
+build-beam:
+	cd beam && $(BEAM_ENV) $(GO) build -o ../bin/quantize ./cmd/quantize
+
+# lint-beam vets; go test's own vet would go through all of Beam again.
+test-beam:
+	cd beam && $(BEAM_ENV) $(GO) test -vet=off -exec '$(CURDIR)/beam/isolate' ./...
+
+lint-beam:
+	cd beam && $(BEAM_ENV) golangci-lint run ./...
