@@ -4,24 +4,20 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"math"
-	"path"
 	"slices"
-	"strconv"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"github.com/tadpole/tadpole"
 	"github.com/tadpole/tadpole/batch"
-	"github.com/tadpole/tadpole/tensorio"
 )
 
 // Standardize writes each part, standardized by a fit, and returns a PCollection<string> of the
 // files' names. The output is FILE or FILE:NAME, and "out/x.npy" gives out/x-00000-of-00012.npy and
 // so on. Each file appears whole or not at all.
 func Standardize(s beam.Scope, parts, fit beam.PCollection, output string, opts tadpole.StandardizeOptions) beam.PCollection {
-	return beam.ParDo(s.Scope("tadpole.Standardize"), &standardizeFn{output, opts}, parts, beam.SideInput{Input: fit})
+	return writeParts(s.Scope("tadpole.Standardize"), &standardizeFn{output, opts}, parts, fit)
 }
 
 type standardizeFn struct {
@@ -39,12 +35,12 @@ func (f *standardizeFn) ProcessElement(ctx context.Context, p Part, stats *batch
 // Bitpack writes the bits of each part, with the fit's mean as the threshold. The output and the
 // result are as for [Standardize].
 func Bitpack(s beam.Scope, parts, fit beam.PCollection, output string, opts tadpole.BitpackOptions) beam.PCollection {
-	return beam.ParDo(s.Scope("tadpole.Bitpack"), &bitpackFn{Output: output, Options: opts}, parts, beam.SideInput{Input: fit})
+	return writeParts(s.Scope("tadpole.Bitpack"), &bitpackFn{Output: output, Options: opts}, parts, fit)
 }
 
 // Quantize is [Bitpack] with the codes of another system, as in [batch.Chain.Quantize].
 func Quantize(s beam.Scope, parts, fit beam.PCollection, output string, preset batch.Preset) beam.PCollection {
-	return beam.ParDo(s.Scope("tadpole.Quantize"), &bitpackFn{Output: output, Preset: &preset}, parts, beam.SideInput{Input: fit})
+	return writeParts(s.Scope("tadpole.Quantize"), &bitpackFn{Output: output, Preset: &preset}, parts, fit)
 }
 
 type bitpackFn struct {
@@ -93,7 +89,7 @@ func OneHot(s beam.Scope, parts, fit beam.PCollection, output string, opts tadpo
 		Output: output, Axis: opts.Axis.Or(-1), DType: opts.DType, WrapNegative: opts.WrapNegative,
 		On: cmp.Or(opts.On, tadpole.Int(1)).String(), Off: opts.Off.String(),
 	}
-	return beam.ParDo(s.Scope("tadpole.OneHot"), fn, parts, beam.SideInput{Input: fit})
+	return writeParts(s.Scope("tadpole.OneHot"), fn, parts, fit)
 }
 
 // A oneHotFn spells out its options, since Beam sends only exported fields to workers.
@@ -128,34 +124,4 @@ func depthOf(stats *batch.Statistics) (depth int, err error) {
 		depth = max(depth, int(max(high, -1))+1)
 	}
 	return depth, err
-}
-
-// write computes what apply makes of the part into the part's own file, and returns that file's name.
-func (p Part) write(ctx context.Context, output string, apply func(*batch.Chain) (*batch.Chain, error)) (string, error) {
-	name := p.outputName(output)
-	file, _ := tensorio.SplitName(name)
-	return file, p.run(ctx, func(run batch.Runner, x *batch.Chain) error {
-		y, err := apply(x)
-		if err := cmp.Or(err, y.Err()); err != nil {
-			return err
-		}
-		return publish(ctx, file, func(to io.Writer) error {
-			w, err := tensorio.NewWriter(to, name, y.Header(), tensorio.Options{})
-			if err != nil {
-				return err
-			}
-			defer w.Close()
-			if err := run.Write(ctx, w, y); err != nil {
-				return err
-			}
-			return w.Commit()
-		})
-	})
-}
-
-// outputName depends on the part alone, so a retry replaces its own file. The names sort as the rows do.
-func (p Part) outputName(output string) string {
-	file, _ := tensorio.SplitName(output)
-	stem, digits := len(file)-len(path.Ext(file)), max(5, len(strconv.Itoa(p.Count)))
-	return fmt.Sprintf("%s-%0*d-of-%0*d%s", output[:stem], digits, p.Index, digits, p.Count, output[stem:])
 }

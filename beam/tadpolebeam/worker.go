@@ -25,5 +25,7 @@ func init() {
 	} {
 		runtime.RegisterType(reflect.TypeOf(fn))
 	}
-	runtime.RegisterFunction(load)
+	for _, fn := range []any{load, release, logWritten} {
+		runtime.RegisterFunction(fn)
+	}
 }
