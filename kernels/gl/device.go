@@ -16,6 +16,13 @@ const (
 	z   = device.Z
 )
 
+// The kernel resets a GPU whose job takes a few seconds, and a job is all the commands between two
+// flushes. These keep one short even on an integrated GPU that emulates float64.
+const (
+	maxSteps      = 1 << 26 // in one dispatch
+	flushElements = 1 << 24
+)
+
 // A gpu is a started device. All its streams share the context's one queue.
 type gpu struct {
 	context opengl.Context
@@ -23,10 +30,11 @@ type gpu struct {
 	limits  limits
 
 	// The rest is used only on the context's thread.
-	programs map[variant]opengl.Program
-	pinned   []mapping
-	fences   [memory.Streams]opengl.Fence // after a stream's last command, if that was a download
-	scratch  memory.Block                 // made by the first summary
+	programs  map[variant]opengl.Program
+	pinned    []mapping
+	fences    [memory.Streams]opengl.Fence // after a stream's last command, if that was a download
+	scratch   memory.Block                 // made by the first summary
+	unflushed int                          // the elements of the dispatches since the last flush
 }
 
 type limits struct {
@@ -37,8 +45,8 @@ type limits struct {
 
 func newGPU(context opengl.Context, info device.Info) *gpu {
 	f := context.Features()
-	// The caps keep offsets within 32 bits, and a dispatch too short to trip a watchdog.
-	l := limits{block: min(f.MaxBlock, 1<<30), groups: min(f.MaxGroups, 1<<18), large: 1 << 18}
+	// The cap on a block keeps offsets within 32 bits.
+	l := limits{block: min(f.MaxBlock, 1<<30), groups: min(f.MaxGroups, maxSteps/(threads*quad)), large: 1 << 18}
 	return &gpu{context: context, info: info, limits: l, programs: map[variant]opengl.Program{}}
 }
 

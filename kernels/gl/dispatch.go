@@ -134,6 +134,10 @@ func (d *gpu) dispatch(a *arguments, groups, elements int) error {
 	args := append(make([]vector, 0, fixedArgs+len(a.axes)), fixed[:]...)
 	args = append(args, a.start, a.givenLow, a.givenHigh, vector{uint32(a.steps)}, a.params, a.moreParams)
 	d.context.Dispatch(program, append(args, a.axes...), blocks[:], groups)
+	if d.unflushed += elements; d.unflushed >= flushElements {
+		d.context.Flush()
+		d.unflushed = 0
+	}
 	return nil
 }
 

@@ -107,17 +107,17 @@ func (d *gpu) Download(s memory.Stream, dst []byte, src memory.Block, offset int
 func (d *gpu) Sync(s memory.Stream) (err error) {
 	var fence opengl.Fence
 	for done := false; !done && err == nil; {
-		err = d.context.Do(func() error {
+		err = d.context.Do(func() (err error) {
 			if fence == 0 {
 				fence, d.fences[s] = d.fences[s], 0
 			}
 			if fence == 0 {
 				fence = d.context.NewFence()
 			}
-			if done = d.context.Wait(fence, time.Millisecond); done {
+			if done, err = d.context.Wait(fence, time.Millisecond); done {
 				d.context.DeleteFence(fence)
 			}
-			return nil
+			return err
 		})
 	}
 	return err

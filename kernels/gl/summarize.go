@@ -55,7 +55,7 @@ func (d *gpu) summarizeBatch(batch *device.Op) error {
 		}
 	}
 	depth := batch.Args[device.MomentsOut].Core.Len
-	err := d.split(numbered, 1<<30, func(piece *device.Op, more bool) error { return d.reduce(piece, depth, more) })
+	err := d.split(numbered, maxSteps, func(piece *device.Op, more bool) error { return d.reduce(piece, depth, more) })
 	for _, result := range [...]struct{ operand, plane, planes int }{
 		{device.CountOut, countPlane, 1}, {device.MomentsOut, firstMoment, depth}, {out, firstStat, batch.Summary.Stats.Len()},
 	} {

@@ -15,10 +15,14 @@ double quotient(double a, double b) {
   return isFinite(better) ? better : q;
 }
 
+// root scales a small x up, since Mesa's sqrt on a GPU takes a subnormal for 0.
 double root(double x) {
-  if (!isFinite(x) || x == 0.0lf) return x;
-  precise double s = sqrt(x), slope = 0.5lf / s;
-  s = fma(fma(-s, s, x), slope, s);
-  s = fma(fma(-s, s, x), slope, s);
-  return s;
+  const double SCALE = 4294967296.0lf;
+  bool isSmall = x < 1.0lf;
+  precise double y = isSmall ? x * (SCALE * SCALE) : x;
+  if (!isFinite(y) || y == 0.0lf) return y;
+  precise double s = sqrt(y), slope = 0.5lf / s;
+  s = fma(fma(-s, s, y), slope, s);
+  s = fma(fma(-s, s, y), slope, s);
+  return isSmall ? s * (1.0lf / SCALE) : s;
 }

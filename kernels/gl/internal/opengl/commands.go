@@ -82,6 +82,8 @@ func (*context) Dispatch(p Program, args [][4]uint32, blocks []Range, groups int
 	gl.MemoryBarrier(gl.SHADER_STORAGE_BARRIER_BIT | gl.BUFFER_UPDATE_BARRIER_BIT)
 }
 
+func (*context) Flush() { gl.Flush() }
+
 func (*context) NewFence() Fence {
 	f := gl.FenceSync(gl.SYNC_GPU_COMMANDS_COMPLETE, 0)
 	gl.Flush()
@@ -89,8 +91,13 @@ func (*context) NewFence() Fence {
 }
 
 // A wait that fails raises an error, which Do reports.
-func (*context) Wait(f Fence, limit time.Duration) bool {
-	return gl.ClientWaitSync(uintptr(f), 0, uint64(limit)) != gl.TIMEOUT_EXPIRED
+func (c *context) Wait(f Fence, limit time.Duration) (bool, error) {
+	done := gl.ClientWaitSync(uintptr(f), 0, uint64(limit)) != gl.TIMEOUT_EXPIRED
+	// A driver also signals the fences of commands that it has dropped, and raises no error.
+	if c.tellsOfResets && gl.GetGraphicsResetStatusARB() != gl.NO_ERROR {
+		return false, errReset
+	}
+	return done, nil
 }
 
 func (*context) DeleteFence(f Fence) { gl.DeleteSync(uintptr(f)) }

@@ -17,9 +17,12 @@ import (
 // EGL's function pointers serve every context, so go-gl's one table does too.
 var loadFunctions = sync.OnceValue(func() error { return gl.InitWithProcAddrFunc(procAddress) })
 
+var errReset = errors.New("the GPU was reset, or refused the commands (the kernel's log has the reason)")
+
 type context struct {
-	binding  binding
-	features Features
+	binding       binding
+	features      Features
+	tellsOfResets bool
 
 	mu      sync.Mutex // held from a request to its reply
 	closed  bool
@@ -84,6 +87,8 @@ func failure(code uint32) error {
 		return nil
 	case gl.OUT_OF_MEMORY:
 		return errors.New("the OpenGL driver ran out of memory during a command")
+	case gl.CONTEXT_LOST:
+		return errReset
 	default:
 		return fmt.Errorf("OpenGL error %#x", code)
 	}
@@ -112,12 +117,16 @@ func (c *context) describe() error {
 	f.Software = c.binding.software || slices.ContainsFunc([]string{"llvmpipe", "softpipe", "SwiftShader", "Microsoft Basic Render"},
 		func(name string) bool { return strings.Contains(f.Renderer, name) })
 	if has["GL_NVX_gpu_memory_info"] && !f.Software {
-		const totalAvailableKiB = 0x9048
-		f.Memory = integer(totalAvailableKiB) << 10
+		// Mesa's total adds the host memory that a card can spill to. Only an integrated GPU, which has
+		// little of its own, is as fast there.
+		const dedicatedKiB, totalKiB = 0x9047, 0x9048
+		if f.Memory = integer(dedicatedKiB) << 10; f.Memory <= 2<<30 {
+			f.Memory = integer(totalKiB) << 10
+		}
 	}
 	if !has["GL_ARB_buffer_storage"] {
 		return fmt.Errorf("%s lacks GL_ARB_buffer_storage, which transfers need", f.Renderer)
 	}
-	c.features = f
+	c.features, c.tellsOfResets = f, has["GL_ARB_robustness"]
 	return nil
 }

@@ -80,11 +80,15 @@ func bind(index int) (b binding, err error) {
 	if C.eglBindAPI(C.EGL_OPENGL_API) == 0 || C.eglChooseConfig(b.display, &wanted[0], &config, 1, &configs) == 0 || configs == 0 {
 		return b, eglError("the driver has no desktop OpenGL")
 	}
-	version := []C.EGLint{
+	attributes := []C.EGLint{
+		C.EGL_CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY, C.EGL_LOSE_CONTEXT_ON_RESET,
 		C.EGL_CONTEXT_MAJOR_VERSION, 4, C.EGL_CONTEXT_MINOR_VERSION, 3,
 		C.EGL_CONTEXT_OPENGL_PROFILE_MASK, C.EGL_CONTEXT_OPENGL_CORE_PROFILE_BIT, C.EGL_NONE,
 	}
-	if b.context = C.eglCreateContext(b.display, config, nil, &version[0]); b.context == nil {
+	if b.context = C.eglCreateContext(b.display, config, nil, &attributes[0]); b.context == nil {
+		b.context = C.eglCreateContext(b.display, config, nil, &attributes[2]) // not every driver can tell of a reset
+	}
+	if b.context == nil {
 		return b, eglError("the driver has no OpenGL 4.3, which compute shaders need")
 	}
 	if C.eglMakeCurrent(b.display, nil, nil, b.context) == 0 {

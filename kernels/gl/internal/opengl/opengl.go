@@ -56,9 +56,11 @@ type Context interface {
 	// Dispatch runs a program with args as its uniform at location 0, and blocks bound from 0 on.
 	Dispatch(p Program, args [][4]uint32, blocks []Range, groups int)
 
-	// NewFence marks the commands so far, and sends them on their way.
+	// Flush sends the commands so far on their way, as one job.
+	Flush()
+	// NewFence marks the commands so far, and flushes them.
 	NewFence() Fence
-	// Wait reports whether the commands before a fence ended within the time.
-	Wait(f Fence, limit time.Duration) bool
+	// Wait reports whether the commands before a fence ended within the time. It fails if the GPU was reset.
+	Wait(f Fence, limit time.Duration) (bool, error)
 	DeleteFence(f Fence)
 }
