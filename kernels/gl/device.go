@@ -2,6 +2,8 @@ package gl
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/tadpole/tadpole/device"
 	"github.com/tadpole/tadpole/kernels/gl/internal/opengl"
@@ -17,7 +19,7 @@ const (
 )
 
 // The kernel resets a GPU whose job takes a few seconds, and a job is all the commands between two
-// flushes. These keep one short even on an integrated GPU that emulates float64.
+// flushes. These keep one short even on an integrated GPU.
 const (
 	maxSteps      = 1 << 26 // in one dispatch
 	flushElements = 1 << 24
@@ -57,10 +59,18 @@ func (d *gpu) Supports(op *device.Op) error {
 	case isMove(op) || op.Kind == device.Unpack:
 	case !f.Int64:
 		return fmt.Errorf("%w: the OpenGL driver lacks int64 (GL_ARB_gpu_shader_int64)", device.ErrUnsupported)
-	case !f.Float64 && (op.Kind == device.Summarize || op.Kind == device.Standardize):
-		return fmt.Errorf("%w: the OpenGL driver lacks fp64 (GL_ARB_gpu_shader_fp64)", device.ErrUnsupported)
+	case (op.Kind == device.Summarize || op.Kind == device.Standardize) && !hasFloat64(f):
+		return fmt.Errorf("%w: the OpenGL device lacks fp64 (GL_ARB_gpu_shader_fp64 is missing or emulated)", device.ErrUnsupported)
 	}
 	return nil
+}
+
+// Mesa offers fp64 on these Intel chips by emulating it, and then takes minutes to compile a summary.
+// Only the renderer's name tells.
+var emulatesFloat64 = []string{"(ICL", "(EHL", "(JSL", "(TGL", "(RKL", "(ADL", "(RPL", "(DG1", "(SG1", "(DG2", "(ATS-M"}
+
+func hasFloat64(f opengl.Features) bool {
+	return f.Float64 && !slices.ContainsFunc(emulatesFloat64, func(chip string) bool { return strings.Contains(f.Renderer, chip) })
 }
 
 var planners = [...]func(*gpu, *device.Op) error{

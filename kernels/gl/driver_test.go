@@ -11,6 +11,7 @@ import (
 	"github.com/tadpole/tadpole"
 	"github.com/tadpole/tadpole/kernels/cuda"
 	"github.com/tadpole/tadpole/kernels/gl"
+	"github.com/tadpole/tadpole/kernels/gl/internal/opengl"
 )
 
 // under reports whether this process has some of Mesa's settings. If not, it runs the test in one
@@ -86,6 +87,29 @@ func TestMissingExtension(t *testing.T) {
 				t.Errorf("for a cast, which needs int64 alone, auto decides: %v", last)
 			}
 		})
+	}
+}
+
+// A renamedContext gives another renderer's name.
+type renamedContext struct {
+	opengl.Context
+	renderer string
+}
+
+func (c renamedContext) Features() opengl.Features {
+	f := c.Context.Features()
+	f.Renderer = c.renderer
+	return f
+}
+
+func TestEmulatedFloat64IsRefused(t *testing.T) {
+	for renderer, emulates := range map[string]bool{
+		"Mesa Intel(R) Xe Graphics (TGL GT2)": true, "Mesa Intel(R) HD Graphics 530 (SKL GT2)": false,
+	} {
+		eng := open(t, gl.TestDriver{Wrap: func(c opengl.Context) opengl.Context { return renamedContext{c, renderer} }})
+		if _, err := eng.Summarize(nil, random(5), tadpole.SummaryOptions{}); errors.Is(err, tadpole.ErrUnsupported) != emulates {
+			t.Errorf("a summary on %s gives %v", renderer, err)
+		}
 	}
 }
 

@@ -103,7 +103,7 @@ func describe(eglIndex int) device.Info {
 	if !f.Int64 {
 		info.Detail += ", no int64"
 	}
-	if !f.Float64 {
+	if !hasFloat64(f) {
 		info.Detail += ", no fp64"
 	}
 	return info
