@@ -93,10 +93,43 @@ func checkLengths(lengths *Tensor, entries, steps int) error {
 	if stride == 0 { // one length is broadcast to all
 		entries = min(entries, 1)
 	}
+	if stride == 1 && allWithin(lengths, data, limit) {
+		return nil
+	}
 	for i := range entries {
 		if n := number.Load(lengths.dtype, data, lengths.layout.Offset+i*stride); n.Bits > limit {
 			return fmt.Errorf("%w: lengths[%d] is %v, and must be from 0 to %d", ErrValue, i, n, steps)
 		}
 	}
 	return nil
+}
+
+// allWithin is the quick check of contiguous lengths, for batches of millions of short sequences.
+func allWithin(lengths *Tensor, data []byte, limit uint64) bool {
+	lo, hi := lengths.layout.Span()
+	switch lengths.dtype.Size() {
+	case 1:
+		return allAtMost(elements[uint8](data)[lo:hi], limit)
+	case 2:
+		return allAtMost(elements[uint16](data)[lo:hi], limit)
+	case 4:
+		return allAtMost(elements[uint32](data)[lo:hi], limit)
+	default:
+		return allAtMost(elements[uint64](data)[lo:hi], limit)
+	}
+}
+
+// allAtMost reads four streams, which memory serves faster than one. The limit is below 2^63.
+func allAtMost[T uint8 | uint16 | uint32 | uint64](values []T, limit uint64) bool {
+	past := func(v T) uint64 { return uint64(v) | (limit - uint64(v)) } // in the top bit
+	var bad uint64
+	n := len(values) / 4
+	a, b, c, d := values[:n], values[n:][:n], values[2*n:][:n], values[3*n:][:n]
+	for i := range a {
+		bad |= past(a[i]) | past(b[i]) | past(c[i]) | past(d[i])
+	}
+	for _, v := range values[4*n:] {
+		bad |= past(v)
+	}
+	return bad>>63 == 0
 }

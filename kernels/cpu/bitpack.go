@@ -86,38 +86,69 @@ func (j *job) keptBits(n int) uint8 {
 }
 
 // padRows cuts a run of bits into rows of the given width, and starts each on a byte of its own.
-// Rows go in pieces of seven bytes, since one load then holds a piece at any alignment.
 func (j *job) padRows(dst []byte, src unsafe.Pointer, width int) {
+	big := j.op.BitOrder == device.Big
+	if width < 8 {
+		spreadRows(dst, src, uint(width), big)
+		return
+	}
+	// One load holds seven bytes at any alignment. A store writes too much, which the next one mends.
 	const piece = 56
-	load := func(at uint) uint64 { return binary.LittleEndian.Uint64(bytesAt(unsafe.Add(src, at/8), 8)) }
-	big, rowBytes, kept := j.op.BitOrder == device.Big, ceilDiv(width, 8), j.keptBits(width%8)
-	switch at := uint(0); {
-	case rowBytes == 1 && big:
-		for i := range dst {
-			dst[i] = uint8(bits.ReverseBytes64(load(at))<<(at%8)>>56) & kept
-			at += uint(width)
+	rowBytes, kept := ceilDiv(width, 8), j.keptBits(width%8)
+	row, at := 0, uint(0)
+	if width < piece && big {
+		for mask := ^uint64(0) << (64 - width); row+8 <= len(dst); row, at = row+rowBytes, at+uint(width) {
+			binary.BigEndian.PutUint64(dst[row:row+8], bits.ReverseBytes64(loadWord(src, at/8))<<(at%8)&mask)
 		}
-	case rowBytes == 1:
-		for i := range dst {
-			dst[i] = uint8(load(at)>>(at%8)) & kept
-			at += uint(width)
+	} else if width < piece {
+		for mask := uint64(1)<<width - 1; row+8 <= len(dst); row, at = row+rowBytes, at+uint(width) {
+			binary.LittleEndian.PutUint64(dst[row:row+8], loadWord(src, at/8)>>(at%8)&mask)
 		}
-	default:
-		for row := 0; row < len(dst); row, at = row+rowBytes, at+uint(width) {
-			for i, from := row, at; i < row+rowBytes; i, from = i+piece/8, from+piece {
-				word := load(from) >> (from % 8)
-				if big {
-					word = bits.ReverseBytes64(bits.ReverseBytes64(load(from)) << (from % 8))
-				}
-				if i+8 <= len(dst) { // the bytes too many are overwritten by the next piece
-					binary.LittleEndian.PutUint64(dst[i:], word)
-					continue
-				}
-				for k := i; k < len(dst); k, word = k+1, word>>8 {
-					dst[k] = uint8(word)
-				}
+	}
+	for ; row < len(dst); row, at = row+rowBytes, at+uint(width) {
+		for i, from := row, at; i < row+rowBytes; i, from = i+piece/8, from+piece {
+			word := loadWord(src, from/8)
+			if big {
+				word = bits.ReverseBytes64(bits.ReverseBytes64(word) << (from % 8))
+			} else {
+				word >>= from % 8
 			}
-			dst[row+rowBytes-1] &= kept
+			storeWord(dst[i:], word)
 		}
+		dst[row+rowBytes-1] &= kept
+	}
+}
+
+// spreadRows is padRows for rows under a byte. It takes eight at a time, and moves them apart by halves.
+func spreadRows(dst []byte, src unsafe.Pointer, width uint, big bool) {
+	fours, twos, ones := uint64(1)<<(4*width)-1, (uint64(1)<<(2*width)-1)*0x100000001, (uint64(1)<<width-1)*0x1000100010001
+	gap := (8 - width) & 7
+	for i, at := 0, uint(0); i < len(dst); i, at = i+8, at+width {
+		word := loadWord(src, at)
+		if big {
+			word = bits.ReverseBytes64(word) >> (8 * gap)
+		}
+		word = word&fours | word<<(4*gap)&(fours<<32)
+		word = word&twos | word<<(2*gap)&(twos<<16)
+		word = word&ones | word<<gap&(ones<<8)
+		if big {
+			word = bits.ReverseBytes64(word << gap)
+		}
+		storeWord(dst[i:], word)
+	}
+}
+
+func loadWord(p unsafe.Pointer, at uint) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(p, at))[:])
+}
+
+// storeWord writes as much of a word as fits.
+func storeWord(dst []byte, word uint64) {
+	if len(dst) >= 8 {
+		binary.LittleEndian.PutUint64(dst, word)
+		return
+	}
+	for i := range dst {
+		dst[i] = uint8(word >> (8 * i))
 	}
 }

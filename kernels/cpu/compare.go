@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"math"
+	"unsafe"
 
 	"github.com/tadpole/tadpole/device"
 	"github.com/tadpole/tadpole/internal/number"
@@ -150,8 +151,7 @@ func (w *worker) answerExactly(t *tile, out *view, rows, n int, mode simd.Mode) 
 	outcomes := [4]uint8{ // indexed by x <= y, and twice x >= y
 		bit(predicate.Holds(0, false)), bit(predicate.Holds(-1, true)), bit(predicate.Holds(1, true)), bit(predicate.Holds(0, true)),
 	}
-	answers, zeros := bytesAt(w.hop.start(), n+simd.Block), w.tailTarget()
-	clear(bytesAt(zeros, simd.Block))
+	answers := bytesAt(w.hop.start(), n)
 	for row := range rows {
 		for k := range n {
 			i := row*n + k
@@ -163,7 +163,7 @@ func (w *worker) answerExactly(t *tile, out *view, rows, n int, mode simd.Mode) 
 		bytes := n
 		if mode&simd.Bits != 0 { // packing in place is safe: the bits trail the bytes
 			w.sweep = simd.Sweep{Rows: 1, Blocks: ceilDiv(n, simd.Block), YStep: simd.Block, Mode: mode}
-			w.loops.Compare[shape.Uint8][simd.Less](w.hop.start(), zeros, w.hop.start(), &w.sweep)
+			w.loops.Compare[shape.Uint8][simd.Less](w.hop.start(), unsafe.Pointer(&zeros), w.hop.start(), &w.sweep)
 			bytes = ceilDiv(n, 8)
 		}
 		copy(bytesAt(out.row(row), bytes), answers)

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/tadpole/tadpole/device"
@@ -25,8 +26,8 @@ func (j *job) planHotLines() bool {
 		j.beside, j.planes = core.Len, 1
 	}
 	inner, bytes := l.Inner(), simd.HotGroup*j.beside*size
-	if j.loops.OneHot == nil || j.args[device.X].dtype.IsFloat() || j.op.Hot.Depth > mostClasses || inner.Stride[device.Out] != j.beside ||
-		bytes%simd.Line != 0 || bytes > len(simd.HotTable{}.Owners) || inner.Len < 4*simd.HotGroup {
+	if j.loops.OneHot == nil || j.op.Hot.Depth > mostClasses || inner.Stride[device.Out] != j.beside ||
+		bytes > len(simd.HotTable{}.Owners) || inner.Len*j.beside*size < 4*simd.Line {
 		return false
 	}
 	j.tiles.cut(l, limits{volume: scratchBytes / 8, rank: 1, adjacent: true, cross: noAxis})
@@ -47,6 +48,9 @@ func (w *worker) hotLineTiles(from, to int) {
 
 	// Short turns at reading and at writing let the two overlap.
 	piece := ceilDiv(4*visitBytes/cellBytes, simd.HotGroup) * simd.HotGroup
+	if w.planes > 1 && w.planeStride*out.size%simd.Line != 0 { // long turns have fewer ragged ends
+		piece = 2 * tileBytes / cellBytes
+	}
 	strides := &w.tiles.strides[device.X]
 	w.seek(from)
 	for range to - from {
@@ -54,7 +58,7 @@ func (w *worker) hotLineTiles(from, to int) {
 		for first := 0; first < t.lens[runAxis]; first += piece {
 			lens := box{1, 1, 1, min(piece, t.lens[runAxis]-first)}
 			offset := t.offset[device.X] + first*strides[runAxis]
-			indices := w.gather(device.X, offset, &lens, strides, shape.Int8)
+			indices := w.smallIndices(offset, &lens)
 			if w.op.Hot.WrapNegative {
 				indices = w.wrapped(sliceAt[int8](indices, lens[runAxis]))
 			}
@@ -63,6 +67,26 @@ func (w *worker) hotLineTiles(from, to int) {
 			}
 		}
 	}
+	w.drain()
+}
+
+// smallIndices returns a run of X as int8. Those that saturate are past the depth, and NaN is made so.
+func (w *worker) smallIndices(offset int, lens *box) unsafe.Pointer {
+	dtype, strides, n := w.args[device.X].dtype, &w.tiles.strides[device.X], lens[runAxis]
+	if !dtype.IsFloat() {
+		return w.gather(device.X, offset, lens, strides, shape.Int8)
+	}
+	floats, indices, isNaN := w.buffers[device.Z][0].start(), w.buffers[device.Z][1].start(), w.buffers[device.Out][1].start()
+	w.convert(floats, dtype, w.gather(device.X, offset, lens, strides, dtype), dtype, n)
+	w.convert(indices, shape.Int8, floats, dtype, n)
+	step := simd.Block * dtype.Size()
+	w.sweep = simd.Sweep{Rows: 1, Blocks: ceilDiv(n, simd.Block), XStep: step, YStep: step, Mode: simd.Invert}
+	w.loops.Compare[dtype][simd.Equal](isNaN, floats, floats, &w.sweep)
+	words := sliceAt[uint64](indices, ceilDiv(n, 8))
+	for i, eight := range sliceAt[uint64](isNaN, len(words)) {
+		words[i] |= eight * math.MaxInt8
+	}
+	return indices
 }
 
 func (w *worker) wrapped(indices []int8) unsafe.Pointer {
@@ -76,12 +100,14 @@ func (w *worker) wrapped(indices []int8) unsafe.Pointer {
 // hotLine writes the cells of n indices, whose classes count from first.
 func (w *worker) hotLine(dst, indices unsafe.Pointer, n, cellBytes, first int) {
 	groups, groupBytes := n/simd.HotGroup, simd.HotGroup*cellBytes
-	if n%simd.HotGroup == 0 && (!w.stream || uintptr(dst)%simd.Line == 0) {
+	if n%simd.HotGroup == 0 && groupBytes%simd.Line == 0 && (!w.stream || uintptr(dst)%simd.Line == 0) {
 		w.loops.OneHot(dst, indices, groups, groupBytes, int8(first), &w.hotTable, streamMode(w.stream))
 		return
 	}
-	padded, result := w.buffers[class][0].start(), w.buffers[device.Out][0].start()
-	copy(bytesAt(padded, n), bytesAt(indices, n))
-	w.loops.OneHot(result, padded, ceilDiv(n, simd.HotGroup), groupBytes, int8(first), &w.hotTable, 0)
-	w.write(dst, result, n*cellBytes)
+	// The loop takes whole groups and writes whole lines, so it needs room on both sides.
+	if padded := w.buffers[class][0].start(); n%simd.HotGroup != 0 {
+		copy(bytesAt(padded, n), bytesAt(indices, n))
+		indices, groups = padded, groups+1
+	}
+	w.loops.OneHot(w.reserve(dst, n*cellBytes), indices, groups, groupBytes, int8(first), &w.hotTable, 0)
 }

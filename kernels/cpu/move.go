@@ -133,6 +133,8 @@ func (m *move) run(w *worker, dst, src unsafe.Pointer, stream bool) {
 // plane moves some rows. They may be fewer than planned, and shorter, unless they are transposed.
 func (m *move) plane(loops *simd.Set, dst, src unsafe.Pointer, rows, run span) {
 	switch bytes := run.n * m.width; {
+	case m.kind == moveRuns && rows.n > 1 && vectorBytes <= bytes && bytes <= 2*simd.Line && loops.CopyRows != nil:
+		loops.CopyRows(dst, src, bytes, rows.n, rows.dst, rows.src, 0)
 	case m.kind == moveRuns:
 		for i := range rows.n {
 			copy(bytesAt(unsafe.Add(dst, i*rows.dst), bytes), bytesAt(unsafe.Add(src, i*rows.src), bytes))

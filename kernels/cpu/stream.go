@@ -84,8 +84,13 @@ func (m *move) streamPieces(w *worker, dst, src unsafe.Pointer, cell int) {
 func (m *move) streamRows(w *worker, dst, src unsafe.Pointer, bytes int) {
 	rows, staged := m.axes[rowAxis], w.spooled.start()
 	batch := ceilDiv(2*visitBytes, bytes)
-	if unit := simd.Line / min(bytes&-bytes, simd.Line); unit*bytes <= scratchBytes {
+	if edge := uintptr(dst) + uintptr(max(0, -rows.dst)); edge%simd.Line != 0 {
+		batch = ceilDiv(tileBytes, bytes) // the ends of each batch are ragged
+	}
+	if unit := simd.Line / min(bytes&-bytes, simd.Line); unit*bytes <= scratchBytes/2 {
 		batch = ceilDiv(batch, unit) * unit
+	} else {
+		batch = ceilDiv(tileBytes, bytes)
 	}
 	for first := 0; first < rows.n; first += batch {
 		n := min(batch, rows.n-first)

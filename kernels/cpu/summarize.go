@@ -113,9 +113,9 @@ func (j *job) planGroups() {
 		}
 		j.tiles.cut(&r.Kept, groups)
 	default:
-		// The sums of all the lanes should stay in the first-level cache.
+		// Wide groups read long runs, but the loop wants eight rows, and short TADs live in their sums.
 		groups.volume = simd.MaxLanes
-		if !j.inPlace || j.variant != 0 || r.Reduced.Len() < minRow {
+		if r.Reduced.Len() < minRow || across > along || room < 8*simd.MaxLanes && !j.inPlace {
 			groups.volume /= 2
 		}
 		j.tiles.cut(&r.Kept, groups)

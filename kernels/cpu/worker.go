@@ -35,11 +35,12 @@ type worker struct {
 	tally    tally
 
 	*job
-	stages [shape.MaxOperands]stage
-	cursor shape.Cursor
-	sweep  simd.Sweep
-	spool  spool
-	ahead  uintptr // what to prefetch while streaming the current tile out, or 0
+	stages  [shape.MaxOperands]stage
+	cursor  shape.Cursor
+	sweep   simd.Sweep
+	nonzero simd.Sweep // for casts to bool, which may come in the middle of a comparison
+	spool   spool
+	ahead   uintptr // what to prefetch while streaming the current tile out, or 0
 }
 
 var workers = sync.Pool{New: func() any { return new(worker) }}
@@ -61,11 +62,22 @@ func (w *worker) finish() {
 	workers.Put(w)
 }
 
+// zeros is a block of any dtype.
+var zeros [simd.Block]uint64
+
 // convert casts n elements.
 func (w *worker) convert(dst unsafe.Pointer, to shape.DType, src unsafe.Pointer, from shape.DType, n int) {
 	if from == to {
 		copy(bytesAt(dst, n*to.Size()), bytesAt(src, n*to.Size()))
 		return
+	}
+	if whole := n &^ (simd.Block - 1); to == shape.Bool && whole > 0 { // that is x != 0
+		w.nonzero = simd.Sweep{Rows: 1, Blocks: n / simd.Block, XStep: simd.Block * from.Size(), Mode: simd.Invert}
+		w.loops.Compare[from][simd.Equal](dst, src, unsafe.Pointer(&zeros), &w.nonzero)
+		if n -= whole; n == 0 {
+			return
+		}
+		dst, src = unsafe.Add(dst, whole), unsafe.Add(src, whole*from.Size())
 	}
 	if direct := w.loops.Convert[from][to]; direct != nil {
 		direct(dst, src, n)

@@ -6,12 +6,16 @@ import (
 	"github.com/tadpole/tadpole/kernels/cpu/internal/simd"
 )
 
-// minStream is the shortest run that is worth streaming, given that its ends may be partial lines.
-const minStream = 4 * simd.Line
+// These are the shortest runs that are worth streaming. One that starts or ends within a line must wait
+// for that line to be read, and no prefetcher sees it coming.
+const (
+	minStream       = 4 * simd.Line
+	minRaggedStream = 4 << 10
+)
 
 // write copies a run of bytes to the output, past the cache if the job streams.
 func (w *worker) write(dst, src unsafe.Pointer, n int) {
-	if !w.stream || n < minStream {
+	if ragged := (int(uintptr(dst))|n)%simd.Line != 0; !w.stream || n < minStream || ragged && n < minRaggedStream {
 		copy(bytesAt(dst, n), bytesAt(src, n))
 		return
 	}
@@ -37,15 +41,16 @@ type spool struct {
 }
 
 // reserve returns where to make the n bytes that belong at dst. They are written out by a later reserve,
-// or by drain. n is at most tileBytes, and the 16 bytes after them may be overwritten too.
+// or by drain. n is at most scratchBytes, and the line after them may be overwritten too.
 func (w *worker) reserve(dst unsafe.Pointer, n int) unsafe.Pointer {
 	s, buffer := &w.spool, w.spooled.start()
-	if uintptr(dst) != uintptr(s.dst)+uintptr(s.held) {
+	if uintptr(dst) != uintptr(s.dst)+uintptr(s.held) || s.held+n > scratchBytes {
 		w.drain()
 	} else if s.held >= visitBytes {
-		partial := int(uintptr(dst) % simd.Line)
+		head, partial := int(-uintptr(s.dst)%simd.Line), int(uintptr(dst)%simd.Line)
 		whole := s.held - partial
-		w.write(s.dst, buffer, whole)
+		copy(bytesAt(s.dst, head), bytesAt(buffer, head))
+		w.write(unsafe.Add(s.dst, head), unsafe.Add(buffer, head), whole-head)
 		*(*[simd.Line]byte)(buffer) = *(*[simd.Line]byte)(unsafe.Add(buffer, whole))
 		s.dst, s.held = unsafe.Add(s.dst, whole), partial
 	}

@@ -27,6 +27,8 @@ func main() {
 	section("Shared", func() {
 		avx2.narrowingConversions()
 		splats()
+		shortRuns()
+		prefixes()
 		transposes()
 		shuffle()
 		fence()

@@ -61,6 +61,67 @@ func (v isa) reversals() {
 	}
 }
 
+// shortRuns copies rows that are too short to repay a call each.
+func shortRuns() {
+	install("s.CopyRows = %s", function("copyRows", rowsParams))
+	eachRow(func(dst, src, left reg.Register) {
+		piece := func(to, from Mem) {
+			x := XMM()
+			VMOVUPS(from, x)
+			VMOVUPS(x, to)
+		}
+		piece(indexed(dst, left, 1, -16), indexed(src, left, 1, -16))
+		i := GP64()
+		XORQ(i, i)
+		SUBQ(U8(16), left)
+		Label("piece")
+		piece(indexed(dst, i, 1, 0), indexed(src, i, 1, 0))
+		ADDQ(U8(16), i)
+		CMPQ(i, left)
+		JL(LabelRef("piece"))
+	})
+}
+
+// prefixes makes each piece of a row twice, reversed and as it is, and blends the two. No branch
+// depends on a length.
+func prefixes() {
+	install("s.ReversePrefixes = %s", function("reversePrefixes", "dst, src unsafe.Pointer, lengths *int64, rows, steps, cell, piece int, order *[16]byte"))
+	dst, src, lengths, rows, steps, cell, piece := param("dst"), param("src"), param("lengths"), param("rows"), param("steps"), param("cell"), param("piece")
+	order, bytes, zero := XMM(), copyOf(steps), GP64()
+	VMOVUPS(at(param("order"), 0), order)
+	places := XMM()
+	VMOVUPS(constant(reversedGroups(1, 1)), places)
+	IMULQ(cell, bytes)
+	XORQ(zero, zero)
+	times("row", rows, func() {
+		left, i := copyOf(at(lengths, 0)), GP64() // bytes of the prefix that are still to write
+		CMPQ(left, steps)
+		CMOVQHI(steps, left)
+		IMULQ(cell, left)
+		XORQ(i, i)
+		Label("piece")
+		flipped, plain, inside := XMM(), XMM(), XMM()
+		VMOVUPS(indexed(src, left, 1, -16), flipped)
+		VPSHUFB(order, flipped, flipped)
+		VMOVUPS(indexed(src, i, 1, 0), plain)
+		VMOVQ(left, inside)
+		VPACKSSWB(inside, inside, inside) // saturated to a byte
+		VPBROADCASTB(inside, inside)
+		VPCMPGTB(places, inside, inside)
+		VPBLENDVB(inside, flipped, plain, plain)
+		VMOVUPS(plain, indexed(dst, i, 1, 0))
+		SUBQ(piece, left)
+		CMOVQLT(zero, left)
+		ADDQ(piece, i)
+		CMPQ(i, bytes)
+		JL(LabelRef("piece"))
+		ADDQ(bytes, src)
+		ADDQ(bytes, dst)
+		ADDQ(U8(8), lengths)
+	})
+	RET()
+}
+
 func splats() {
 	for i, broadcast := range []instruction{VPBROADCASTB, VPBROADCASTW, VPBROADCASTD, VPBROADCASTQ} {
 		install("s.Splat[%d] = %s", 1<<i, function(fmt.Sprint("splat", 1<<i), rowsParams))

@@ -78,17 +78,9 @@ func truncate[From float, To integer](dst, src unsafe.Pointer, n int) {
 	low, past := From(lowest), 2*From(highest/2+1) // both are exact
 	out := run[To](dst, n)
 	for i, v := range run[From](src, n) {
-		whole := To(v) // anything, if v is out of range
-		if v <= low {
-			whole = lowest
-		}
-		if v >= past {
-			whole = highest
-		}
-		if v != v {
-			whole = 0
-		}
-		out[i] = whole
+		// Masks pick the answer, since data often lies on both sides of a limit. NaN is in no range.
+		inside, below, above := -To(bit(v > low)&bit(v < past)), -To(bit(v <= low)), -To(bit(v >= past))
+		out[i] = To(v)&inside | lowest&below | highest&above
 	}
 }
 

@@ -25,6 +25,8 @@ func (s *Set) addShared() {
 	s.Splat[2] = splat2
 	s.Splat[4] = splat4
 	s.Splat[8] = splat8
+	s.CopyRows = copyRows
+	s.ReversePrefixes = reversePrefixes
 	s.Transpose[1] = transpose1
 	s.Transpose[2] = transpose2
 	s.Transpose[4] = transpose4
@@ -204,6 +206,12 @@ func splat4(dst, src unsafe.Pointer, bytes, rows, dstStride, srcStride int, mode
 
 //go:noescape
 func splat8(dst, src unsafe.Pointer, bytes, rows, dstStride, srcStride int, mode Mode)
+
+//go:noescape
+func copyRows(dst, src unsafe.Pointer, bytes, rows, dstStride, srcStride int, mode Mode)
+
+//go:noescape
+func reversePrefixes(dst, src unsafe.Pointer, lengths *int64, rows, steps, cell, piece int, order *[16]byte)
 
 //go:noescape
 func transpose1(dst, src unsafe.Pointer, blocks, dstStride, srcStride int)

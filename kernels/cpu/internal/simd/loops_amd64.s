@@ -550,6 +550,88 @@ piece_done:
 	VZEROUPPER
 	RET
 
+// func copyRows(dst uintptr, src uintptr, bytes int, rows int, dstStride int, srcStride int, mode uintptr)
+// Requires: AVX
+TEXT ·copyRows(SB), NOSPLIT, $0-56
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ bytes+16(FP), DX
+	MOVQ rows+24(FP), BX
+	MOVQ dstStride+32(FP), SI
+	MOVQ srcStride+40(FP), DI
+
+row:
+	MOVQ    AX, R8
+	MOVQ    CX, R9
+	MOVQ    DX, R10
+	VMOVUPS -16(R9)(R10*1), X0
+	VMOVUPS X0, -16(R8)(R10*1)
+	XORQ    R11, R11
+	SUBQ    $0x10, R10
+
+piece:
+	VMOVUPS (R9)(R11*1), X0
+	VMOVUPS X0, (R8)(R11*1)
+	ADDQ    $0x10, R11
+	CMPQ    R11, R10
+	JL      piece
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	DECQ    BX
+	JNZ     row
+	VZEROUPPER
+	RET
+
+// func reversePrefixes(dst uintptr, src uintptr, lengths uintptr, rows int, steps int, cell int, piece int, order uintptr)
+// Requires: AVX, AVX2, CMOV
+TEXT ·reversePrefixes(SB), NOSPLIT, $0-64
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    lengths+16(FP), DX
+	MOVQ    rows+24(FP), BX
+	MOVQ    steps+32(FP), SI
+	MOVQ    cell+40(FP), DI
+	MOVQ    piece+48(FP), R8
+	MOVQ    SI, R9
+	MOVQ    order+56(FP), R10
+	VMOVUPS (R10), X0
+	VMOVUPS constc8fff215<>+0(SB), X1
+	IMULQ   DI, R9
+	XORQ    R10, R10
+
+row:
+	MOVQ    (DX), R11
+	CMPQ    R11, SI
+	CMOVQHI SI, R11
+	IMULQ   DI, R11
+	XORQ    R12, R12
+
+piece:
+	VMOVUPS      -16(CX)(R11*1), X2
+	VPSHUFB      X0, X2, X2
+	VMOVUPS      (CX)(R12*1), X3
+	VMOVQ        R11, X4
+	VPACKSSWB    X4, X4, X4
+	VPBROADCASTB X4, X4
+	VPCMPGTB     X1, X4, X4
+	VPBLENDVB    X4, X2, X3, X3
+	VMOVUPS      X3, (AX)(R12*1)
+	SUBQ         R8, R11
+	CMOVQLT      R10, R11
+	ADDQ         R8, R12
+	CMPQ         R12, R9
+	JL           piece
+	ADDQ         R9, CX
+	ADDQ         R9, AX
+	ADDQ         $0x08, DX
+	DECQ         BX
+	JNZ          row
+	RET
+
+DATA constc8fff215<>+0(SB)/8, $0x0706050403020100
+DATA constc8fff215<>+8(SB)/8, $0x0f0e0d0c0b0a0908
+GLOBL constc8fff215<>(SB), RODATA|NOPTR, $16
+
 // func transpose1(dst uintptr, src uintptr, blocks int, dstStride int, srcStride int)
 // Requires: AVX
 TEXT ·transpose1(SB), NOSPLIT, $0-40
@@ -981,10 +1063,6 @@ GLOBL const69691905<>(SB), RODATA|NOPTR, $16
 DATA const360779f5<>+0(SB)/8, $0xffffffffffffffff
 DATA const360779f5<>+8(SB)/8, $0xffffffffffffffff
 GLOBL const360779f5<>(SB), RODATA|NOPTR, $16
-
-DATA constc8fff215<>+0(SB)/8, $0x0706050403020100
-DATA constc8fff215<>+8(SB)/8, $0x0f0e0d0c0b0a0908
-GLOBL constc8fff215<>(SB), RODATA|NOPTR, $16
 
 DATA constacf8c545<>+0(SB)/8, $0x0001020304050607
 DATA constacf8c545<>+8(SB)/8, $0x08090a0b0c0d0e0f

@@ -73,6 +73,15 @@ type ByDType[T any] [shape.Float64 + 1]T
 // TransposeRows returns the height of a TransposeFunc's strip.
 func TransposeRows(width int) int { return min(8, 16/width) }
 
+// PrefixOrder returns the piece and the order that ReversePrefixes needs for cells of up to 16 bytes.
+func PrefixOrder(cell int) (piece int, order [16]byte) {
+	piece = len(order) / cell * cell
+	for i := range piece {
+		order[i] = byte(len(order) - (i/cell+1)*cell + i%cell)
+	}
+	return piece, order
+}
+
 // HotGroup is the number of indices that the OneHot loop takes at a time.
 const HotGroup = 16
 
@@ -108,14 +117,20 @@ type Set struct {
 	// Splat fills each row with the one element at src. It ignores the mode.
 	Splat     ByWidth[RowsFunc]
 	Transpose ByWidth[TransposeFunc]
+	// CopyRows ignores the mode.
+	CopyRows RowsFunc
+	// ReversePrefixes copies gapless rows of steps cells, under 32 KiB each, with the first lengths[i] cells
+	// of row i reversed. A piece is the whole cells that fit in 16 bytes, and order reverses those at the
+	// end of 16. It reads 16 bytes before and after src, and writes 16 after dst.
+	ReversePrefixes func(dst, src unsafe.Pointer, lengths *int64, rows, steps, cell, piece int, order *[16]byte)
 	// Shuffle reads 16 bytes and writes the 16 that order picks from them, once for each group.
 	Shuffle func(dst, src unsafe.Pointer, groups, dstStep, srcStep int, order *[16]byte)
 	// StandardizePixels sets blocks of float32 to (x - mean) / std, where x is every stride-th uint8.
 	// It reads 16 bytes for each four elements. The order is PixelOrder(stride), and the magnitudes
 	// of mean and std are within a factor of MaxPixelFit of 1, unless the mean is 0.
 	StandardizePixels func(dst, x unsafe.Pointer, blocks, stride int, order *[16]byte, mean, std float32, mode Mode)
-	// OneHot writes the given bytes, a multiple of a Line, for each group of HotGroup int8 indices.
-	// The table's classes count from first.
+	// OneHot writes the given bytes for each group of HotGroup int8 indices, in whole lines that may
+	// overrun. The table's classes count from first.
 	OneHot func(dst, indices unsafe.Pointer, groups, bytes int, first int8, table *HotTable, mode Mode)
 	// StreamLines copies whole lines past the cache, and prefetches as many from the address ahead.
 	// If it is nil, no loop is given the Stream mode.

@@ -40,6 +40,7 @@ func TestLoops(t *testing.T) {
 				{"compare", testCompare}, {"unpack", testUnpack}, {"standardize", testStandardize}, {"convert", testConvert},
 				{"sums", testSums}, {"bytesums", testByteSums}, {"rows", testReverseAndSplat}, {"transpose", testTranspose},
 				{"shuffle", testShuffle}, {"stream", testStreamLines}, {"pixels", testStandardizePixels}, {"onehot", testOneHot},
+				{"prefixes", testReversePrefixes},
 			} {
 				t.Run(loop.name, func(t *testing.T) {
 					rng := rand.New(rand.NewPCG(3, 4))
@@ -289,6 +290,7 @@ func testReverseAndSplat(r *rig) {
 					}
 				}, name, "width", width, "bytes", length, "mode", mode)
 			}
+			test("copy", r.CopyRows, length, 0, func(j int) int { return j })
 			test("splat", r.Splat[width], width, 0, func(int) int { return 0 })
 			for _, mode := range r.modes(Stream * Mode(bit(gap == Line))) {
 				test("reverse", r.Reverse[width], length, mode, func(j int) int { return length - width - j })
@@ -381,6 +383,25 @@ func testOneHot(r *rig) {
 						}
 					}
 				}, "lines", lines, "mode", mode)
+		}
+	}
+}
+
+func testReversePrefixes(r *rig) {
+	for cell := 1; r.ReversePrefixes != nil && cell <= 16; cell++ {
+		piece, order := PrefixOrder(cell)
+		steps := 1 + r.rng.IntN(300/cell)
+		lengths, bytes := []int64{int64(steps), 0, int64(r.rng.IntN(steps + 1)), 1}, steps*cell
+		src, dst := r.input(1, shape.Uint8, len(lengths)*bytes+32)[16:], r.place(0, len(lengths)*bytes+16)
+		r.ReversePrefixes(start(dst), start(src), &lengths[0], len(lengths), steps, cell, piece, &order)
+		for i := range len(lengths) * bytes {
+			row, step := i/bytes, i%bytes/cell
+			if length := int(lengths[row]); step < length {
+				step = length - 1 - step
+			}
+			if want := src[row*bytes+step*cell+i%cell]; dst[i] != want {
+				r.Fatalf("cell %d, lengths %v: byte %d is %d, want %d", cell, lengths, i, dst[i], want)
+			}
 		}
 	}
 }
