@@ -11,16 +11,16 @@ import (
 // momentPlanes are the device.Moments of a group's TADs, field by field. Millions of short TADs cost
 // more in these than in their sums, and planes make for short loops and for plain copies to the output.
 type momentPlanes struct {
-	n                               [simd.MaxLanes + 8]int64
-	mean, low, m2, min, max, m3, m4 [simd.MaxLanes + 8]float64
+	simd.Spreads
+	min, max, m3, m4 [simd.MaxLanes + 8]float64
 }
 
 func (p *momentPlanes) get(i int) device.Moments {
-	return device.Moments{N: p.n[i], Mean: p.mean[i], Low: p.low[i], M2: p.m2[i], M3: p.m3[i], M4: p.m4[i], Min: p.min[i], Max: p.max[i]}
+	return device.Moments{N: p.N[i], Mean: p.Mean[i], Low: p.Low[i], M2: p.M2[i], M3: p.m3[i], M4: p.m4[i], Min: p.min[i], Max: p.max[i]}
 }
 
 func (p *momentPlanes) set(i int, m *device.Moments) {
-	p.n[i], p.mean[i], p.low[i], p.m2[i], p.m3[i], p.m4[i], p.min[i], p.max[i] = m.N, m.Mean, m.Low, m.M2, m.M3, m.M4, m.Min, m.Max
+	p.N[i], p.Mean[i], p.Low[i], p.M2[i], p.m3[i], p.m4[i], p.min[i], p.max[i] = m.N, m.Mean, m.Low, m.M2, m.M3, m.M4, m.Min, m.Max
 }
 
 // closeBlock turns the sums into moments, and merges those into the tally.
@@ -34,12 +34,13 @@ func (w *worker) closeBlock() {
 	} else {
 		t.joinCopies(w.variant)
 	}
-	if counts := block.n[:t.tads]; w.variant&simd.SkipNaN != 0 {
+	if counts := block.N[:t.tads]; w.variant&simd.SkipNaN != 0 {
 		copy(counts, t.sums.N[:])
 	} else {
 		fill(counts, int64(t.steps))
 	}
-	finite := block.setSpread(&t.sums, t.tads)
+	clear(t.sums.S2[t.tads:][:3]) // the loop may look that far
+	finite := w.loops.Spread(&block.Spreads, &t.sums, t.tads)
 	if w.variant&simd.Full != 0 {
 		block.setForm(&t.sums, t.tads)
 	}
@@ -57,27 +58,20 @@ func (w *worker) closeBlock() {
 	t.started, t.first, t.steps = true, t.next, 0
 }
 
+// fill doubles what it has written, so that most of the work is a copy.
 func fill[T any](values []T, value T) {
-	for i := range values {
+	const start = 16
+	for i := range min(len(values), start) {
 		values[i] = value
 	}
-}
-
-// setSpread sets the mean and M2, and reports whether all the sums of squares are finite.
-func (p *momentPlanes) setSpread(s *simd.Sums, tads int) bool {
-	var doubt uint64
-	for i, s1 := range s.S1[:min(tads, simd.MaxLanes)] {
-		d, s2 := s1/float64(p.n[i]), s.S2[i]
-		p.mean[i], p.low[i] = device.TwoSum(s.Shift[i], d)
-		p.m2[i] = math.Abs(s2 - s1*d) // below 0 only by rounding
-		doubt |= math.Float64bits(s2 - s2)
+	for n := start; n < len(values); n *= 2 {
+		copy(values[n:], values[:n])
 	}
-	return doubt == 0
 }
 
 func (p *momentPlanes) setForm(s *simd.Sums, tads int) {
 	for i, s1 := range s.S1[:min(tads, simd.MaxLanes)] {
-		d, s2, s3 := s1/float64(p.n[i]), s.S2[i], s.S3[i]
+		d, s2, s3 := s1/float64(p.N[i]), s.S2[i], s.S3[i]
 		p.m3[i] = s3 - d*(3*s2-2*d*s1)
 		p.m4[i] = s.S4[i] - d*(4*s3-d*(6*s2-3*d*s1))
 	}
@@ -106,9 +100,10 @@ func (t *tally) joinCopies(variant simd.Variant) {
 func (t *tally) recenterBytes() {
 	b, s, n := &t.byteSums, &t.sums, float64(t.steps)
 	// All of these are whole numbers well below 2^53, so nothing rounds.
-	clear(s.S1[:t.tads])
-	clear(s.S2[:t.tads])
-	for first := 0; first < t.tads*t.copies; first += t.tads {
+	for i, s1 := range b.S1[:min(t.tads, simd.MaxLanes)] {
+		s.S1[i], s.S2[i] = float64(s1), float64(b.S2[i])
+	}
+	for first := t.tads; first < t.tads*t.copies; first += t.tads {
 		s1, s2 := b.S1[first:][:t.tads], b.S2[first:][:t.tads]
 		for i := range min(len(s1), simd.MaxLanes) {
 			s.S1[i] += float64(s1[i])

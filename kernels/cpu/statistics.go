@@ -24,44 +24,37 @@ func (w *worker) storeSummaries(group *tile) {
 			w.scatter(output, offset, &group.lens, strides, values, group.lens.gapless(), dtype)
 		}
 	}
-	store(device.CountOut, 0, unsafe.Pointer(&p.n), shape.Int64)
-	planes := [device.AllPlanes]*float64{&p.mean[0], &p.low[0], &p.m2[0], &p.min[0], &p.max[0], &p.m3[0], &p.m4[0]}
+	store(device.CountOut, 0, unsafe.Pointer(&p.N), shape.Int64)
+	planes := [device.AllPlanes]*float64{&p.Mean[0], &p.Low[0], &p.M2[0], &p.min[0], &p.max[0], &p.m3[0], &p.m4[0]}
 	for i, plane := range planes[:w.op.Args[device.MomentsOut].Core.Len] {
 		store(device.MomentsOut, i, unsafe.Pointer(plane), shape.Float64)
 	}
 	values := w.buffers[device.Out][0].start()
 	for i, rest := 0, params.Stats; rest != 0; i, rest = i+1, rest&(rest-1) {
-		p.statistic(sliceAt[float64](values, n), rest&-rest, params)
-		store(device.Out, i, values, shape.Float64)
+		store(device.Out, i, unsafe.Pointer(w.statistic(sliceAt[float64](values, n), rest&-rest)), shape.Float64)
 	}
 }
 
-// statistic is device.Moments.Statistic for a plane, with the plain cases spared the call.
-func (p *momentPlanes) statistic(values []float64, stat device.Stat, params *device.SummaryParams) {
-	counts, fewest := p.n[:len(values)], int64(1)
-	switch stat {
-	case device.Mean:
-		copy(values, p.mean[:])
-	case device.Min:
-		copy(values, p.min[:])
-	case device.Max:
-		copy(values, p.max[:])
-	case device.Variance, device.Std:
-		ddof := int64(params.DDOF)
-		for i, m2 := range p.m2[:len(values)] {
-			values[i] = m2 / float64(counts[i]-ddof)
-		}
+// statistic returns the start of one statistic's plane: a plane of the moments, or else values.
+func (w *worker) statistic(values []float64, stat device.Stat) *float64 {
+	p, params := &w.tally.moments, &w.op.Summary
+	switch mayBeEmpty := params.SkipNaN || w.parts == 0; {
+	case stat == device.Variance || stat == device.Std:
+		w.loops.Variances(&values[0], &p.Spreads, len(values), float64(params.DDOF))
 		for i := 0; stat == device.Std && i < len(values); i++ {
 			values[i] = math.Sqrt(values[i])
 		}
-		fewest = min(ddof, math.MaxInt64-1) + 1
+	case stat == device.Mean && w.parts == 1: // the mean of no values came out as 0/0
+		return &p.Mean[0]
+	case stat == device.Min && !mayBeEmpty:
+		return &p.min[0]
+	case stat == device.Max && !mayBeEmpty:
+		return &p.max[0]
 	default:
-		fewest = math.MaxInt64
-	}
-	for i, n := range counts {
-		if n < fewest {
+		for i := range values {
 			m := p.get(i)
 			values[i] = m.Statistic(stat, params)
 		}
 	}
+	return &values[0]
 }

@@ -81,7 +81,8 @@ func (j *job) planGroups() {
 	r, x, size := &j.reduction, &j.args[device.X], j.summed.Size()
 	kept, reduced := r.Kept.Inner(), r.Reduced.Inner()
 	across, along := kept.Stride[device.X], reduced.Stride[device.X]
-	j.rowwise = r.Kept.Len() == 1 || along != 0 && (along < across || across == 0) && (reduced.Len >= minRow || r.Kept.Len() < 8)
+	shortest := max(minRow, simd.Line/size)
+	j.rowwise = r.Kept.Len() == 1 || along != 0 && (along < across || across == 0) && (reduced.Len >= shortest || r.Kept.Len() < 8)
 
 	// A loop can read X itself if the dtype and the stride are its own, and a matrix is worth a call.
 	const worthACall = 256

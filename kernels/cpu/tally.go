@@ -65,7 +65,7 @@ func (w *worker) addMatrix(m matrix) {
 	if t.steps == 0 {
 		t.limit = w.blockLimit()
 		w.openBlock(&m)
-		if m.steps > t.limit && w.rowwise && (!t.started || t.moments.n[0] < pilot) {
+		if m.steps > t.limit && w.rowwise && (!t.started || t.moments.N[0] < pilot) {
 			w.refineShift(&m)
 		}
 	} else if t.waiting {
@@ -100,7 +100,7 @@ func (w *worker) blockLimit() int {
 	case w.rowwise:
 		deepest = rowDepth
 	}
-	return int(max(firstBlock, min(blockGrowth*slices.Min(t.moments.n[:t.tads]), int64(deepest))))
+	return int(max(firstBlock, min(blockGrowth*slices.Min(t.moments.N[:t.tads]), int64(deepest))))
 }
 
 // refineShift moves the shift of one long TAD to the mean of its first values, which makes it good
@@ -149,7 +149,7 @@ func (w *worker) openBlock(m *matrix) {
 	shifts := s.Shift[:t.tads]
 	switch {
 	case t.started:
-		copy(shifts, t.moments.mean[:]) // NaN where there is none yet
+		copy(shifts, t.moments.Mean[:]) // NaN where there is none yet
 	case w.rowwise:
 		for i := range shifts {
 			shifts[i] = m.at(w.summed, i, 0)
@@ -158,8 +158,8 @@ func (w *worker) openBlock(m *matrix) {
 		w.convert(unsafe.Pointer(&shifts[0]), shape.Float64, m.start, w.summed, t.tads)
 	}
 	t.waiting = false
-	for i, shift := range shifts {
-		if isFinite(shift) {
+	for i, suspect := 0, !isFinite(total(shifts)); suspect && i < len(shifts); i++ {
+		if isFinite(shifts[i]) {
 			continue
 		}
 		// Unless NaNs are skipped, the mean is no longer finite whatever follows.
@@ -205,6 +205,17 @@ func (m *matrix) at(dtype shape.DType, tad, step int) float64 {
 		return float64(*(*float32)(p))
 	}
 	return *(*float64)(p)
+}
+
+func total(values []float64) float64 {
+	var sum float64
+	for ; len(values) >= 8; values = values[8:] {
+		sum += (values[0] + values[1] + (values[2] + values[3])) + (values[4] + values[5] + (values[6] + values[7]))
+	}
+	for _, value := range values {
+		sum += value
+	}
+	return sum
 }
 
 func isFinite(x float64) bool { return x-x == 0 }

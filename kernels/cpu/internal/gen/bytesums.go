@@ -18,6 +18,7 @@ func (v isa) byteSums() {
 	columns := function("sumByteColumns"+v.name, byteSumsParams)
 	v.byteColumns()
 	install("s.setByteSums(%d, %s, %s)", v.bytes, rows, columns)
+	install("s.ByteRows = orShort(%d, %s, s.ByteRows)", v.bytes, rows)
 }
 
 func (v isa) byteRows() {
@@ -26,13 +27,16 @@ func (v isa) byteRows() {
 	times("row", rows, func() {
 		s1, s2, from, left := v.zero(), v.zero(), copyOf(x), copyOf(n)
 		addSquares := func(words vector) { VPADDD(v.apply(VPMADDWD, words, words), s2, s2) }
-		whileLeft("whole", left, v.bytes, func() {
-			bytes := v.load(at(from, 0))
+		add := func(bytes vector) {
 			VPADDD(v.apply(VPSADBW, bytes, zero), s1, s1)
 			addSquares(v.apply(VPUNPCKLBW, bytes, zero))
 			addSquares(v.apply(VPUNPCKHBW, bytes, zero))
+		}
+		whileLeft("vector", left, v.bytes, func() {
+			add(v.load(at(from, 0)))
 			ADDQ(U8(v.bytes), from)
 		})
+		v.lastVector("row", from, left, 1, 1, func(fresh Mem) { add(v.apply(VANDPS, v.load(at(from, 0)), fresh)) })
 		for i, sum := range []vector{s1, s2} {
 			total := GP32()
 			VMOVD(v.fold(sum, VPADDD, 4), total)

@@ -8,7 +8,7 @@ import (
 )
 
 var widths = map[string]int{
-	"Bool": 1, "Int8": 1, "Uint8": 1, "Int16": 2, "Uint16": 2, "Float16": 2, "BFloat16": 2, "Int32": 4, "Float32": 4, "Int64": 8, "Float64": 8,
+	"Bool": 1, "Int8": 1, "Uint8": 1, "Int16": 2, "Uint16": 2, "Float16": 2, "BFloat16": 2, "Int32": 4, "Float32": 4, "Uint32": 4, "Int64": 8, "Uint64": 8, "Float64": 8,
 }
 
 // convert writes a ConvertFunc. setUp returns the code for one vector of the wider dtype.
@@ -56,6 +56,31 @@ func (v isa) wideningConversions() {
 	widen("BFloat16", "Float32", VPMOVZXWD, toTop)
 	widen("Int32", "Float64", VCVTDQ2PD)
 	widen("Float32", "Float64", VCVTPS2PD)
+}
+
+// wideIntegers become float64 by halves. Each half is exact as the fraction of a power of two, so only
+// their sum rounds.
+func (v isa) wideIntegers() {
+	v.convert("Uint32", "Float64", func() func(dst, src Mem) {
+		low := v.splat(float64(0x1p52))
+		return func(dst, src Mem) {
+			x := v.vector()
+			VPMOVZXDQ(src, x)
+			VMOVUPS(v.apply(VSUBPD, v.apply(VORPD, x, low), low), dst)
+		}
+	})
+	for i, from := range []string{"Uint64", "Int64"} {
+		v.convert(from, "Float64", func() func(dst, src Mem) {
+			bias := float64(i) * 0x1p63 // flipping the sign bit adds it
+			low, high, both := v.splat(float64(0x1p52)), v.splat(0x1p84+bias), v.splat(0x1p84+0x1p52+bias)
+			return func(dst, src Mem) {
+				x, top := v.load(src), v.vector()
+				VPSRLQ(U8(32), x, top)
+				VPBLENDD(U8(0b10101010), low, x, x)
+				VMOVUPS(v.apply(VADDPD, v.apply(VSUBPD, v.apply(VXORPD, top, high), both), x), dst)
+			}
+		})
+	}
 }
 
 // narrowingConversions write less than they read, so AVX2 serves AVX-512 too.

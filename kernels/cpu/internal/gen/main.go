@@ -26,6 +26,8 @@ var declarations, installs bytes.Buffer
 func main() {
 	section("Shared", func() {
 		avx2.narrowingConversions()
+		avx2.wideIntegers()
+		avx2.spreads()
 		splats()
 		shortRuns()
 		prefixes()
@@ -64,9 +66,11 @@ func section(name string, generate func()) {
 func install(statement string, args ...any) { fmt.Fprintf(&installs, statement+"\n", args...) }
 
 // function starts a loop, and declares it in Go.
-func function(name, params string) string {
-	TEXT(name, NOSPLIT, "func("+goTypes.ReplaceAllString(params, "uintptr")+")")
-	fmt.Fprintf(&declarations, "\n//go:noescape\nfunc %s(%s)\n", name, params)
+func function(name, params string) string { return functionWithResult(name, params, "") }
+
+func functionWithResult(name, params, result string) string {
+	TEXT(name, NOSPLIT, "func("+goTypes.ReplaceAllString(params, "uintptr")+")"+result)
+	fmt.Fprintf(&declarations, "\n//go:noescape\nfunc %s(%s) %s\n", name, params, result)
 	return name
 }
 

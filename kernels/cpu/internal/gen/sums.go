@@ -45,6 +45,7 @@ func (v isa) sums() {
 			columns := function("sumColumns"+name, sumsParams)
 			s.columns()
 			install("s.setSums(shape.%s, %d, %d, %s, %s)", f.name, variant, s.lanes(), rows, columns)
+			install("s.Rows[shape.%s][%d] = orShort(%d, %s, s.Rows[shape.%[1]s][%[2]d])", f.name, variant, s.lanes(), rows)
 		}
 	}
 }
@@ -79,8 +80,9 @@ func combiner(plane int) instruction {
 }
 
 // accumulate adds one vector of values. If one is not nil, S1 goes through a multiply-add, which
-// on some processors has ports that the additions do not.
-func (s summer) accumulate(a accumulators, from Mem, shift, one vector) {
+// on some processors has ports that the additions do not. If fresh is not nil, it masks the values
+// that have not been added before.
+func (s summer) accumulate(a accumulators, from Mem, shift, one vector, fresh Op) {
 	d := s.vector()
 	if s.width == 4 {
 		VCVTPS2PD(from, d)
@@ -91,21 +93,25 @@ func (s summer) accumulate(a accumulators, from Mem, shift, one vector) {
 		VMINPD(a[minPlane], d, a[minPlane])
 		VMAXPD(a[maxPlane], d, a[maxPlane])
 	}
-	switch {
-	case !s.skipNaN:
-		VSUBPD(shift, d, d)
-	case s.isa == avx512:
-		k, present := K(), ZMM()
-		VCMPPD(U8(cmpOrdered), d, d, k)
-		VSUBPD_Z(shift, d, k, d)
-		VPMOVM2Q(k, present)
+	counted := fresh
+	if s.skipNaN {
+		present := s.vector()
+		if s.isa == avx512 {
+			k := K()
+			VCMPPD(U8(cmpOrdered), d, d, k)
+			VPMOVM2Q(k, present)
+		} else {
+			VCMPPD(U8(cmpOrdered), d, d, present)
+		}
+		if fresh != nil {
+			VANDPD(fresh, present, present)
+		}
 		VPSUBQ(present, a[countPlane], a[countPlane])
-	default:
-		present := YMM()
-		VCMPPD(U8(cmpOrdered), d, d, present)
-		VSUBPD(shift, d, d)
-		VANDPD(present, d, d)
-		VPSUBQ(present, a[countPlane], a[countPlane])
+		counted = present
+	}
+	VSUBPD(shift, d, d)
+	if counted != nil {
+		VANDPD(counted, d, d)
 	}
 	if one != nil {
 		VFMADD231PD(one, d, a[s1Plane])
@@ -207,12 +213,17 @@ func (s summer) addRows(label string, lanes, rows []Mem, n reg.Register, sets in
 		whileLeft(fmt.Sprint(label, "_by", vectors), left, vectors*s.lanes(), func() {
 			for i := range vectors {
 				for r, row := range rows {
-					s.accumulate(totals[r][i%sets], row.Offset(i*step), shifts[r], one)
+					s.accumulate(totals[r][i%sets], row.Offset(i*step), shifts[r], one, nil)
 				}
 			}
 			ADDQ(U32(vectors*step), rows[0].Base)
 		})
 	}
+	s.lastVector(label, rows[0].Base, left, s.width, 8, func(fresh Mem) {
+		for r, row := range rows {
+			s.accumulate(totals[r][0], row, shifts[r], one, fresh)
+		}
+	})
 	for r, lane := range lanes {
 		for _, plane := range s.planes() {
 			total, combine := totals[r][0][plane], combiner(plane)
@@ -227,6 +238,18 @@ func (s summer) addRows(label string, lanes, rows []Mem, n reg.Register, sets in
 			VMOVQ(low, lane.Offset(planeOffset(plane)))
 		}
 	}
+}
+
+// lastVector handles the elements that a whileLeft left over. It moves from back to a vector that
+// ends with the row, and gives body the mask of the lanes, of laneWidth bytes, that are new.
+func (v isa) lastVector(label string, from, left reg.Register, width, laneWidth int, body func(fresh Mem)) {
+	JZ(LabelRef(label + "_whole"))
+	LEAQ(indexed(from, left, uint8(width), -v.bytes/laneWidth*width), from)
+	masks := GP64()
+	LEAQ(constant(append(make([]byte, line), tiled([]byte{0xff}, line)...)), masks)
+	LEAQ(indexed(masks, left, uint8(laneWidth), line-v.bytes), left)
+	body(at(left, 0))
+	Label(label + "_whole")
 }
 
 // fold combines the elements of a vector, of the given width, into its lowest.
@@ -259,7 +282,7 @@ func (s summer) columns() {
 			a[plane] = s.load(at(sums, planeOffset(plane)))
 		}
 		for _, row := range rows {
-			s.accumulate(a, row, shift, one)
+			s.accumulate(a, row, shift, one, nil)
 		}
 		for _, plane := range s.planes() {
 			VMOVUPD(a[plane], at(sums, planeOffset(plane)))

@@ -21,6 +21,11 @@ func (s *Set) addShared() {
 	s.setConvert(shape.Float32, shape.Uint8, 16, convertFloat32ToUint8AVX2)
 	s.setConvert(shape.Float32, shape.Int16, 16, convertFloat32ToInt16AVX2)
 	s.setConvert(shape.Float32, shape.Uint16, 16, convertFloat32ToUint16AVX2)
+	s.setConvert(shape.Uint32, shape.Float64, 8, convertUint32ToFloat64AVX2)
+	s.setConvert(shape.Uint64, shape.Float64, 8, convertUint64ToFloat64AVX2)
+	s.setConvert(shape.Int64, shape.Float64, 8, convertInt64ToFloat64AVX2)
+	s.Spread = spreadAVX2
+	s.Variances = variancesAVX2
 	s.Splat[1] = splat1
 	s.Splat[2] = splat2
 	s.Splat[4] = splat4
@@ -87,14 +92,23 @@ func (s *Set) addAVX2() {
 	s.Reverse[8] = reverse8AVX2
 	s.StreamLines = streamLinesAVX2
 	s.setSums(shape.Float32, 0, 4, sumRowsFloat32AVX2, sumColumnsFloat32AVX2)
+	s.Rows[shape.Float32][0] = orShort(4, sumRowsFloat32AVX2, s.Rows[shape.Float32][0])
 	s.setSums(shape.Float32, 1, 4, sumRowsFloat32FullAVX2, sumColumnsFloat32FullAVX2)
+	s.Rows[shape.Float32][1] = orShort(4, sumRowsFloat32FullAVX2, s.Rows[shape.Float32][1])
 	s.setSums(shape.Float32, 2, 4, sumRowsFloat32SkipNaNAVX2, sumColumnsFloat32SkipNaNAVX2)
+	s.Rows[shape.Float32][2] = orShort(4, sumRowsFloat32SkipNaNAVX2, s.Rows[shape.Float32][2])
 	s.setSums(shape.Float32, 3, 4, sumRowsFloat32FullSkipNaNAVX2, sumColumnsFloat32FullSkipNaNAVX2)
+	s.Rows[shape.Float32][3] = orShort(4, sumRowsFloat32FullSkipNaNAVX2, s.Rows[shape.Float32][3])
 	s.setSums(shape.Float64, 0, 4, sumRowsFloat64AVX2, sumColumnsFloat64AVX2)
+	s.Rows[shape.Float64][0] = orShort(4, sumRowsFloat64AVX2, s.Rows[shape.Float64][0])
 	s.setSums(shape.Float64, 1, 4, sumRowsFloat64FullAVX2, sumColumnsFloat64FullAVX2)
+	s.Rows[shape.Float64][1] = orShort(4, sumRowsFloat64FullAVX2, s.Rows[shape.Float64][1])
 	s.setSums(shape.Float64, 2, 4, sumRowsFloat64SkipNaNAVX2, sumColumnsFloat64SkipNaNAVX2)
+	s.Rows[shape.Float64][2] = orShort(4, sumRowsFloat64SkipNaNAVX2, s.Rows[shape.Float64][2])
 	s.setSums(shape.Float64, 3, 4, sumRowsFloat64FullSkipNaNAVX2, sumColumnsFloat64FullSkipNaNAVX2)
+	s.Rows[shape.Float64][3] = orShort(4, sumRowsFloat64FullSkipNaNAVX2, s.Rows[shape.Float64][3])
 	s.setByteSums(32, sumByteRowsAVX2, sumByteColumnsAVX2)
+	s.ByteRows = orShort(32, sumByteRowsAVX2, s.ByteRows)
 }
 
 func (s *Set) addAVX512() {
@@ -149,14 +163,23 @@ func (s *Set) addAVX512() {
 	s.Reverse[8] = reverse8AVX512
 	s.StreamLines = streamLinesAVX512
 	s.setSums(shape.Float32, 0, 8, sumRowsFloat32AVX512, sumColumnsFloat32AVX512)
+	s.Rows[shape.Float32][0] = orShort(8, sumRowsFloat32AVX512, s.Rows[shape.Float32][0])
 	s.setSums(shape.Float32, 1, 8, sumRowsFloat32FullAVX512, sumColumnsFloat32FullAVX512)
+	s.Rows[shape.Float32][1] = orShort(8, sumRowsFloat32FullAVX512, s.Rows[shape.Float32][1])
 	s.setSums(shape.Float32, 2, 8, sumRowsFloat32SkipNaNAVX512, sumColumnsFloat32SkipNaNAVX512)
+	s.Rows[shape.Float32][2] = orShort(8, sumRowsFloat32SkipNaNAVX512, s.Rows[shape.Float32][2])
 	s.setSums(shape.Float32, 3, 8, sumRowsFloat32FullSkipNaNAVX512, sumColumnsFloat32FullSkipNaNAVX512)
+	s.Rows[shape.Float32][3] = orShort(8, sumRowsFloat32FullSkipNaNAVX512, s.Rows[shape.Float32][3])
 	s.setSums(shape.Float64, 0, 8, sumRowsFloat64AVX512, sumColumnsFloat64AVX512)
+	s.Rows[shape.Float64][0] = orShort(8, sumRowsFloat64AVX512, s.Rows[shape.Float64][0])
 	s.setSums(shape.Float64, 1, 8, sumRowsFloat64FullAVX512, sumColumnsFloat64FullAVX512)
+	s.Rows[shape.Float64][1] = orShort(8, sumRowsFloat64FullAVX512, s.Rows[shape.Float64][1])
 	s.setSums(shape.Float64, 2, 8, sumRowsFloat64SkipNaNAVX512, sumColumnsFloat64SkipNaNAVX512)
+	s.Rows[shape.Float64][2] = orShort(8, sumRowsFloat64SkipNaNAVX512, s.Rows[shape.Float64][2])
 	s.setSums(shape.Float64, 3, 8, sumRowsFloat64FullSkipNaNAVX512, sumColumnsFloat64FullSkipNaNAVX512)
+	s.Rows[shape.Float64][3] = orShort(8, sumRowsFloat64FullSkipNaNAVX512, s.Rows[shape.Float64][3])
 	s.setByteSums(64, sumByteRowsAVX512, sumByteColumnsAVX512)
+	s.ByteRows = orShort(64, sumByteRowsAVX512, s.ByteRows)
 }
 
 //go:noescape
@@ -194,6 +217,21 @@ func convertFloat32ToInt16AVX2(dst, src unsafe.Pointer, n int)
 
 //go:noescape
 func convertFloat32ToUint16AVX2(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func convertUint32ToFloat64AVX2(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func convertUint64ToFloat64AVX2(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func convertInt64ToFloat64AVX2(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func spreadAVX2(out *Spreads, s *Sums, lanes int) (finite bool)
+
+//go:noescape
+func variancesAVX2(dst *float64, s *Spreads, lanes int, ddof float64)
 
 //go:noescape
 func splat1(dst, src unsafe.Pointer, bytes, rows, dstStride, srcStride int, mode Mode)

@@ -366,6 +366,185 @@ DATA constea0ee745<>+0(SB)/8, $0x477fff00477fff00
 DATA constea0ee745<>+8(SB)/8, $0x477fff00477fff00
 GLOBL constea0ee745<>(SB), RODATA|NOPTR, $16
 
+// func convertUint32ToFloat64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2
+TEXT ·convertUint32ToFloat64AVX2(SB), NOSPLIT, $0-24
+	MOVQ           dst+0(FP), AX
+	MOVQ           src+8(FP), CX
+	MOVQ           n+16(FP), DX
+	VBROADCASTI128 const5f01c885<>+0(SB), Y0
+	XORQ           BX, BX
+
+loop:
+	VPMOVZXDQ (CX)(BX*4), Y1
+	VORPD     Y0, Y1, Y1
+	VSUBPD    Y0, Y1, Y1
+	VMOVUPS   Y1, (AX)(BX*8)
+	VPMOVZXDQ 16(CX)(BX*4), Y1
+	VORPD     Y0, Y1, Y1
+	VSUBPD    Y0, Y1, Y1
+	VMOVUPS   Y1, 32(AX)(BX*8)
+	ADDQ      $0x08, BX
+	CMPQ      BX, DX
+	JL        loop
+	VZEROUPPER
+	RET
+
+DATA const5f01c885<>+0(SB)/8, $0x4330000000000000
+DATA const5f01c885<>+8(SB)/8, $0x4330000000000000
+GLOBL const5f01c885<>(SB), RODATA|NOPTR, $16
+
+// func convertUint64ToFloat64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2
+TEXT ·convertUint64ToFloat64AVX2(SB), NOSPLIT, $0-24
+	MOVQ           dst+0(FP), AX
+	MOVQ           src+8(FP), CX
+	MOVQ           n+16(FP), DX
+	VBROADCASTI128 const5f01c885<>+0(SB), Y0
+	VBROADCASTI128 constde21c625<>+0(SB), Y1
+	VBROADCASTI128 constb3ff6ac5<>+0(SB), Y2
+	XORQ           BX, BX
+
+loop:
+	VMOVUPS  (CX)(BX*8), Y3
+	VPSRLQ   $0x20, Y3, Y4
+	VPBLENDD $0xaa, Y0, Y3, Y3
+	VXORPD   Y1, Y4, Y4
+	VSUBPD   Y2, Y4, Y4
+	VADDPD   Y3, Y4, Y3
+	VMOVUPS  Y3, (AX)(BX*8)
+	VMOVUPS  32(CX)(BX*8), Y3
+	VPSRLQ   $0x20, Y3, Y4
+	VPBLENDD $0xaa, Y0, Y3, Y3
+	VXORPD   Y1, Y4, Y4
+	VSUBPD   Y2, Y4, Y4
+	VADDPD   Y3, Y4, Y3
+	VMOVUPS  Y3, 32(AX)(BX*8)
+	ADDQ     $0x08, BX
+	CMPQ     BX, DX
+	JL       loop
+	VZEROUPPER
+	RET
+
+DATA constde21c625<>+0(SB)/8, $0x4530000000000000
+DATA constde21c625<>+8(SB)/8, $0x4530000000000000
+GLOBL constde21c625<>(SB), RODATA|NOPTR, $16
+
+DATA constb3ff6ac5<>+0(SB)/8, $0x4530000000100000
+DATA constb3ff6ac5<>+8(SB)/8, $0x4530000000100000
+GLOBL constb3ff6ac5<>(SB), RODATA|NOPTR, $16
+
+// func convertInt64ToFloat64AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2
+TEXT ·convertInt64ToFloat64AVX2(SB), NOSPLIT, $0-24
+	MOVQ           dst+0(FP), AX
+	MOVQ           src+8(FP), CX
+	MOVQ           n+16(FP), DX
+	VBROADCASTI128 const5f01c885<>+0(SB), Y0
+	VBROADCASTI128 const002f5325<>+0(SB), Y1
+	VBROADCASTI128 constd60cf7c5<>+0(SB), Y2
+	XORQ           BX, BX
+
+loop:
+	VMOVUPS  (CX)(BX*8), Y3
+	VPSRLQ   $0x20, Y3, Y4
+	VPBLENDD $0xaa, Y0, Y3, Y3
+	VXORPD   Y1, Y4, Y4
+	VSUBPD   Y2, Y4, Y4
+	VADDPD   Y3, Y4, Y3
+	VMOVUPS  Y3, (AX)(BX*8)
+	VMOVUPS  32(CX)(BX*8), Y3
+	VPSRLQ   $0x20, Y3, Y4
+	VPBLENDD $0xaa, Y0, Y3, Y3
+	VXORPD   Y1, Y4, Y4
+	VSUBPD   Y2, Y4, Y4
+	VADDPD   Y3, Y4, Y3
+	VMOVUPS  Y3, 32(AX)(BX*8)
+	ADDQ     $0x08, BX
+	CMPQ     BX, DX
+	JL       loop
+	VZEROUPPER
+	RET
+
+DATA const002f5325<>+0(SB)/8, $0x4530000080000000
+DATA const002f5325<>+8(SB)/8, $0x4530000080000000
+GLOBL const002f5325<>(SB), RODATA|NOPTR, $16
+
+DATA constd60cf7c5<>+0(SB)/8, $0x4530000080100000
+DATA constd60cf7c5<>+8(SB)/8, $0x4530000080100000
+GLOBL constd60cf7c5<>(SB), RODATA|NOPTR, $16
+
+// func spreadAVX2(out uintptr, s uintptr, lanes int) (finite bool)
+// Requires: AVX, AVX2
+TEXT ·spreadAVX2(SB), NOSPLIT, $0-25
+	MOVQ           out+0(FP), AX
+	MOVQ           s+8(FP), CX
+	VXORPS         Y0, Y0, Y0
+	VBROADCASTI128 const956e33f5<>+0(SB), Y1
+	MOVQ           lanes+16(FP), DX
+	VBROADCASTI128 const5f01c885<>+0(SB), Y2
+	XORQ           BX, BX
+
+lanes:
+	VORPD   (AX)(BX*8), Y2, Y3
+	VSUBPD  Y2, Y3, Y3
+	VMOVUPS (CX)(BX*8), Y4
+	VMOVUPS 8256(CX)(BX*8), Y5
+	VMOVUPS 16512(CX)(BX*8), Y6
+	VDIVPD  Y3, Y5, Y3
+	VADDPD  Y3, Y4, Y7
+	VSUBPD  Y4, Y7, Y8
+	VMOVUPD Y7, 8256(AX)(BX*8)
+	VSUBPD  Y8, Y7, Y7
+	VSUBPD  Y7, Y4, Y4
+	VSUBPD  Y8, Y3, Y7
+	VADDPD  Y7, Y4, Y4
+	VMOVUPD Y4, 16512(AX)(BX*8)
+	VMULPD  Y3, Y5, Y3
+	VSUBPD  Y3, Y6, Y3
+	VANDPD  Y1, Y3, Y3
+	VMOVUPD Y3, 24768(AX)(BX*8)
+	VSUBPD  Y6, Y6, Y3
+	VORPD   Y3, Y0, Y0
+	ADDQ    $0x04, BX
+	CMPQ    BX, DX
+	JL      lanes
+	VPTEST  Y0, Y0
+	SETEQ   AL
+	MOVB    AL, finite+24(FP)
+	VZEROUPPER
+	RET
+
+DATA const956e33f5<>+0(SB)/8, $0x7fffffffffffffff
+DATA const956e33f5<>+8(SB)/8, $0x7fffffffffffffff
+GLOBL const956e33f5<>(SB), RODATA|NOPTR, $16
+
+// func variancesAVX2(dst uintptr, s uintptr, lanes int, ddof float64)
+// Requires: AVX, AVX2
+TEXT ·variancesAVX2(SB), NOSPLIT, $0-32
+	MOVQ           dst+0(FP), AX
+	MOVQ           s+8(FP), CX
+	VXORPS         Y1, Y1, Y1
+	VBROADCASTSD   ddof+24(FP), Y0
+	MOVQ           lanes+16(FP), DX
+	VBROADCASTI128 const5f01c885<>+0(SB), Y2
+	XORQ           BX, BX
+
+lanes:
+	VORPD   (CX)(BX*8), Y2, Y3
+	VSUBPD  Y2, Y3, Y3
+	VSUBPD  Y0, Y3, Y3
+	VCMPPD  $0x12, Y1, Y3, Y4
+	VMOVUPS 24768(CX)(BX*8), Y5
+	VDIVPD  Y3, Y5, Y3
+	VORPD   Y4, Y3, Y3
+	VMOVUPD Y3, (AX)(BX*8)
+	ADDQ    $0x04, BX
+	CMPQ    BX, DX
+	JL      lanes
+	VZEROUPPER
+	RET
+
 // func splat1(dst uintptr, src uintptr, bytes int, rows int, dstStride int, srcStride int, mode uintptr)
 // Requires: AVX, AVX2
 TEXT ·splat1(SB), NOSPLIT, $0-56
@@ -8158,7 +8337,33 @@ several_by1:
 	JGE         several_by1
 
 several_by1_done:
-	ADDQ         $0x00000004, R13
+	ADDQ        $0x00000004, R13
+	JZ          several_whole
+	LEAQ        -16(R11)(R13*4), R11
+	LEAQ        const839c9385<>+0(SB), R14
+	LEAQ        32(R14)(R13*8), R13
+	VCVTPS2PD   (R11), Y13
+	VSUBPD      Y1, Y13, Y13
+	VANDPD      (R13), Y13, Y13
+	VFMADD231PD Y0, Y13, Y2
+	VFMADD231PD Y13, Y13, Y3
+	VCVTPS2PD   (R11)(DI*1), Y1
+	VSUBPD      Y4, Y1, Y1
+	VANDPD      (R13), Y1, Y1
+	VFMADD231PD Y0, Y1, Y5
+	VFMADD231PD Y1, Y1, Y6
+	VCVTPS2PD   (R11)(DI*2), Y1
+	VSUBPD      Y7, Y1, Y1
+	VANDPD      (R13), Y1, Y1
+	VFMADD231PD Y0, Y1, Y8
+	VFMADD231PD Y1, Y1, Y9
+	VCVTPS2PD   (R11)(R12*1), Y1
+	VSUBPD      Y10, Y1, Y1
+	VANDPD      (R13), Y1, Y1
+	VFMADD231PD Y0, Y1, Y11
+	VFMADD231PD Y1, Y1, Y12
+
+several_whole:
 	VEXTRACTF128 $0x01, Y2, X1
 	VADDPD       X1, X2, X2
 	VPSRLDQ      $0x08, X2, X1
@@ -8283,7 +8488,18 @@ one_by1:
 	JGE         one_by1
 
 one_by1_done:
-	ADDQ         $0x00000004, R9
+	ADDQ        $0x00000004, R9
+	JZ          one_whole
+	LEAQ        -16(R8)(R9*4), R8
+	LEAQ        const839c9385<>+0(SB), R10
+	LEAQ        32(R10)(R9*8), R9
+	VCVTPS2PD   (R8), Y10
+	VSUBPD      Y1, Y10, Y10
+	VANDPD      (R9), Y10, Y10
+	VFMADD231PD Y0, Y10, Y2
+	VFMADD231PD Y10, Y10, Y3
+
+one_whole:
 	VADDPD       Y4, Y2, Y2
 	VADDPD       Y6, Y2, Y2
 	VADDPD       Y8, Y2, Y2
@@ -8313,6 +8529,24 @@ one_done:
 	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
+
+DATA const839c9385<>+0(SB)/8, $0x0000000000000000
+DATA const839c9385<>+8(SB)/8, $0x0000000000000000
+DATA const839c9385<>+16(SB)/8, $0x0000000000000000
+DATA const839c9385<>+24(SB)/8, $0x0000000000000000
+DATA const839c9385<>+32(SB)/8, $0x0000000000000000
+DATA const839c9385<>+40(SB)/8, $0x0000000000000000
+DATA const839c9385<>+48(SB)/8, $0x0000000000000000
+DATA const839c9385<>+56(SB)/8, $0x0000000000000000
+DATA const839c9385<>+64(SB)/8, $0xffffffffffffffff
+DATA const839c9385<>+72(SB)/8, $0xffffffffffffffff
+DATA const839c9385<>+80(SB)/8, $0xffffffffffffffff
+DATA const839c9385<>+88(SB)/8, $0xffffffffffffffff
+DATA const839c9385<>+96(SB)/8, $0xffffffffffffffff
+DATA const839c9385<>+104(SB)/8, $0xffffffffffffffff
+DATA const839c9385<>+112(SB)/8, $0xffffffffffffffff
+DATA const839c9385<>+120(SB)/8, $0xffffffffffffffff
+GLOBL const839c9385<>(SB), RODATA|NOPTR, $128
 
 // func sumColumnsFloat32AVX2(sums uintptr, x uintptr, rows int, n int, stride int)
 // Requires: AVX, AVX2, FMA3
@@ -8525,7 +8759,33 @@ several_by1:
 	JGE         several_by1
 
 several_by1_done:
-	ADDQ         $0x00000004, R11
+	ADDQ        $0x00000004, R11
+	JZ          several_whole
+	LEAQ        -16(R10)(R11*4), R10
+	LEAQ        const839c9385<>+0(SB), R12
+	LEAQ        32(R12)(R11*8), R11
+	VCVTPS2PD   (R10), Y14
+	VMINPD      Y5, Y14, Y5
+	VMAXPD      Y6, Y14, Y6
+	VSUBPD      Y0, Y14, Y14
+	VANDPD      (R11), Y14, Y14
+	VADDPD      Y14, Y1, Y1
+	VMULPD      Y14, Y14, Y0
+	VADDPD      Y0, Y2, Y2
+	VFMADD231PD Y0, Y14, Y3
+	VFMADD231PD Y0, Y0, Y4
+	VCVTPS2PD   (R10)(DI*1), Y0
+	VMINPD      Y12, Y0, Y12
+	VMAXPD      Y13, Y0, Y13
+	VSUBPD      Y7, Y0, Y0
+	VANDPD      (R11), Y0, Y0
+	VADDPD      Y0, Y8, Y8
+	VMULPD      Y0, Y0, Y7
+	VADDPD      Y7, Y9, Y9
+	VFMADD231PD Y7, Y0, Y10
+	VFMADD231PD Y7, Y7, Y11
+
+several_whole:
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPD       X0, X1, X1
 	VPSRLDQ      $0x08, X1, X0
@@ -8685,7 +8945,23 @@ one_by1:
 	JGE         one_by1
 
 one_by1_done:
-	ADDQ         $0x00000004, R9
+	ADDQ        $0x00000004, R9
+	JZ          one_whole
+	LEAQ        -16(R8)(R9*4), R8
+	LEAQ        const839c9385<>+0(SB), R10
+	LEAQ        32(R10)(R9*8), R9
+	VCVTPS2PD   (R8), Y13
+	VMINPD      Y5, Y13, Y5
+	VMAXPD      Y6, Y13, Y6
+	VSUBPD      Y0, Y13, Y13
+	VANDPD      (R9), Y13, Y13
+	VADDPD      Y13, Y1, Y1
+	VMULPD      Y13, Y13, Y0
+	VADDPD      Y0, Y2, Y2
+	VFMADD231PD Y0, Y13, Y3
+	VFMADD231PD Y0, Y0, Y4
+
+one_whole:
 	VADDPD       Y7, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPD       X0, X1, X1
@@ -8943,30 +9219,30 @@ several:
 several_by2:
 	VCVTPS2PD   (R10), Y9
 	VCMPPD      $0x07, Y9, Y9, Y10
+	VPSUBQ      Y10, Y4, Y4
 	VSUBPD      Y1, Y9, Y9
 	VANDPD      Y10, Y9, Y9
-	VPSUBQ      Y10, Y4, Y4
 	VFMADD231PD Y0, Y9, Y2
 	VFMADD231PD Y9, Y9, Y3
 	VCVTPS2PD   (R10)(DI*1), Y9
 	VCMPPD      $0x07, Y9, Y9, Y10
+	VPSUBQ      Y10, Y8, Y8
 	VSUBPD      Y5, Y9, Y9
 	VANDPD      Y10, Y9, Y9
-	VPSUBQ      Y10, Y8, Y8
 	VFMADD231PD Y0, Y9, Y6
 	VFMADD231PD Y9, Y9, Y7
 	VCVTPS2PD   16(R10), Y9
 	VCMPPD      $0x07, Y9, Y9, Y10
+	VPSUBQ      Y10, Y4, Y4
 	VSUBPD      Y1, Y9, Y9
 	VANDPD      Y10, Y9, Y9
-	VPSUBQ      Y10, Y4, Y4
 	VFMADD231PD Y0, Y9, Y2
 	VFMADD231PD Y9, Y9, Y3
 	VCVTPS2PD   16(R10)(DI*1), Y9
 	VCMPPD      $0x07, Y9, Y9, Y10
+	VPSUBQ      Y10, Y8, Y8
 	VSUBPD      Y5, Y9, Y9
 	VANDPD      Y10, Y9, Y9
-	VPSUBQ      Y10, Y8, Y8
 	VFMADD231PD Y0, Y9, Y6
 	VFMADD231PD Y9, Y9, Y7
 	ADDQ        $0x00000020, R10
@@ -8981,16 +9257,16 @@ several_by2_done:
 several_by1:
 	VCVTPS2PD   (R10), Y9
 	VCMPPD      $0x07, Y9, Y9, Y10
+	VPSUBQ      Y10, Y4, Y4
 	VSUBPD      Y1, Y9, Y9
 	VANDPD      Y10, Y9, Y9
-	VPSUBQ      Y10, Y4, Y4
 	VFMADD231PD Y0, Y9, Y2
 	VFMADD231PD Y9, Y9, Y3
 	VCVTPS2PD   (R10)(DI*1), Y9
 	VCMPPD      $0x07, Y9, Y9, Y10
+	VPSUBQ      Y10, Y8, Y8
 	VSUBPD      Y5, Y9, Y9
 	VANDPD      Y10, Y9, Y9
-	VPSUBQ      Y10, Y8, Y8
 	VFMADD231PD Y0, Y9, Y6
 	VFMADD231PD Y9, Y9, Y7
 	ADDQ        $0x00000010, R10
@@ -8998,7 +9274,29 @@ several_by1:
 	JGE         several_by1
 
 several_by1_done:
-	ADDQ         $0x00000004, R11
+	ADDQ        $0x00000004, R11
+	JZ          several_whole
+	LEAQ        -16(R10)(R11*4), R10
+	LEAQ        const839c9385<>+0(SB), R12
+	LEAQ        32(R12)(R11*8), R11
+	VCVTPS2PD   (R10), Y9
+	VCMPPD      $0x07, Y9, Y9, Y10
+	VANDPD      (R11), Y10, Y10
+	VPSUBQ      Y10, Y4, Y4
+	VSUBPD      Y1, Y9, Y9
+	VANDPD      Y10, Y9, Y9
+	VFMADD231PD Y0, Y9, Y2
+	VFMADD231PD Y9, Y9, Y3
+	VCVTPS2PD   (R10)(DI*1), Y1
+	VCMPPD      $0x07, Y1, Y1, Y9
+	VANDPD      (R11), Y9, Y9
+	VPSUBQ      Y9, Y8, Y8
+	VSUBPD      Y5, Y1, Y1
+	VANDPD      Y9, Y1, Y1
+	VFMADD231PD Y0, Y1, Y6
+	VFMADD231PD Y1, Y1, Y7
+
+several_whole:
 	VEXTRACTF128 $0x01, Y2, X1
 	VADDPD       X1, X2, X2
 	VPSRLDQ      $0x08, X2, X1
@@ -9073,30 +9371,30 @@ one:
 one_by4:
 	VCVTPS2PD   (R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
+	VPSUBQ      Y12, Y4, Y4
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
-	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y2
 	VFMADD231PD Y11, Y11, Y3
 	VCVTPS2PD   16(R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
+	VPSUBQ      Y12, Y4, Y4
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
-	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y5
 	VFMADD231PD Y11, Y11, Y6
 	VCVTPS2PD   32(R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
+	VPSUBQ      Y12, Y4, Y4
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
-	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y7
 	VFMADD231PD Y11, Y11, Y8
 	VCVTPS2PD   48(R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
+	VPSUBQ      Y12, Y4, Y4
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
-	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y9
 	VFMADD231PD Y11, Y11, Y10
 	ADDQ        $0x00000040, R8
@@ -9111,9 +9409,9 @@ one_by4_done:
 one_by1:
 	VCVTPS2PD   (R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
+	VPSUBQ      Y12, Y4, Y4
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
-	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y2
 	VFMADD231PD Y11, Y11, Y3
 	ADDQ        $0x00000010, R8
@@ -9121,7 +9419,21 @@ one_by1:
 	JGE         one_by1
 
 one_by1_done:
-	ADDQ         $0x00000004, R9
+	ADDQ        $0x00000004, R9
+	JZ          one_whole
+	LEAQ        -16(R8)(R9*4), R8
+	LEAQ        const839c9385<>+0(SB), R10
+	LEAQ        32(R10)(R9*8), R9
+	VCVTPS2PD   (R8), Y11
+	VCMPPD      $0x07, Y11, Y11, Y12
+	VANDPD      (R9), Y12, Y12
+	VPSUBQ      Y12, Y4, Y4
+	VSUBPD      Y1, Y11, Y11
+	VANDPD      Y12, Y11, Y11
+	VFMADD231PD Y0, Y11, Y2
+	VFMADD231PD Y11, Y11, Y3
+
+one_whole:
 	VADDPD       Y5, Y2, Y2
 	VADDPD       Y7, Y2, Y2
 	VADDPD       Y9, Y2, Y2
@@ -9188,58 +9500,58 @@ eight_lanes:
 	VMOVUPS     57792(R8), Y4
 	VCVTPS2PD   (R10), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VCVTPS2PD   (R10)(DI*1), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VCVTPS2PD   (R10)(DI*2), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VCVTPS2PD   (R10)(R11*1), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VCVTPS2PD   (R12), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VCVTPS2PD   (R12)(DI*1), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VCVTPS2PD   (R12)(DI*2), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VCVTPS2PD   (R12)(R11*1), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VMOVUPD     Y2, 8256(R8)
@@ -9273,9 +9585,9 @@ one_lanes:
 	VMOVUPS     57792(DI), Y4
 	VCVTPS2PD   (R9), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VMOVUPD     Y2, 8256(DI)
@@ -9331,9 +9643,9 @@ one_by2:
 	VMINPD      Y5, Y14, Y5
 	VMAXPD      Y6, Y14, Y6
 	VCMPPD      $0x07, Y14, Y14, Y15
+	VPSUBQ      Y15, Y7, Y7
 	VSUBPD      Y0, Y14, Y14
 	VANDPD      Y15, Y14, Y14
-	VPSUBQ      Y15, Y7, Y7
 	VADDPD      Y14, Y1, Y1
 	VMULPD      Y14, Y14, Y15
 	VADDPD      Y15, Y2, Y2
@@ -9343,9 +9655,9 @@ one_by2:
 	VMINPD      Y12, Y14, Y12
 	VMAXPD      Y13, Y14, Y13
 	VCMPPD      $0x07, Y14, Y14, Y15
+	VPSUBQ      Y15, Y7, Y7
 	VSUBPD      Y0, Y14, Y14
 	VANDPD      Y15, Y14, Y14
-	VPSUBQ      Y15, Y7, Y7
 	VADDPD      Y14, Y8, Y8
 	VMULPD      Y14, Y14, Y15
 	VADDPD      Y15, Y9, Y9
@@ -9365,9 +9677,9 @@ one_by1:
 	VMINPD      Y5, Y14, Y5
 	VMAXPD      Y6, Y14, Y6
 	VCMPPD      $0x07, Y14, Y14, Y15
+	VPSUBQ      Y15, Y7, Y7
 	VSUBPD      Y0, Y14, Y14
 	VANDPD      Y15, Y14, Y14
-	VPSUBQ      Y15, Y7, Y7
 	VADDPD      Y14, Y1, Y1
 	VMULPD      Y14, Y14, Y15
 	VADDPD      Y15, Y2, Y2
@@ -9378,7 +9690,26 @@ one_by1:
 	JGE         one_by1
 
 one_by1_done:
-	ADDQ         $0x00000004, R9
+	ADDQ        $0x00000004, R9
+	JZ          one_whole
+	LEAQ        -16(R8)(R9*4), R8
+	LEAQ        const839c9385<>+0(SB), R10
+	LEAQ        32(R10)(R9*8), R9
+	VCVTPS2PD   (R8), Y14
+	VMINPD      Y5, Y14, Y5
+	VMAXPD      Y6, Y14, Y6
+	VCMPPD      $0x07, Y14, Y14, Y15
+	VANDPD      (R9), Y15, Y15
+	VPSUBQ      Y15, Y7, Y7
+	VSUBPD      Y0, Y14, Y14
+	VANDPD      Y15, Y14, Y14
+	VADDPD      Y14, Y1, Y1
+	VMULPD      Y14, Y14, Y0
+	VADDPD      Y0, Y2, Y2
+	VFMADD231PD Y0, Y14, Y3
+	VFMADD231PD Y0, Y0, Y4
+
+one_whole:
 	VADDPD       Y8, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPD       X0, X1, X1
@@ -9478,9 +9809,9 @@ eight_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y9
 	VADDPD      Y9, Y2, Y2
@@ -9490,9 +9821,9 @@ eight_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y9
 	VADDPD      Y9, Y2, Y2
@@ -9502,9 +9833,9 @@ eight_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y9
 	VADDPD      Y9, Y2, Y2
@@ -9514,9 +9845,9 @@ eight_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y9
 	VADDPD      Y9, Y2, Y2
@@ -9526,9 +9857,9 @@ eight_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y9
 	VADDPD      Y9, Y2, Y2
@@ -9538,9 +9869,9 @@ eight_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y9
 	VADDPD      Y9, Y2, Y2
@@ -9550,9 +9881,9 @@ eight_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y9
 	VADDPD      Y9, Y2, Y2
@@ -9562,9 +9893,9 @@ eight_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y0
 	VADDPD      Y0, Y2, Y2
@@ -9611,9 +9942,9 @@ one_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y0
 	VADDPD      Y0, Y2, Y2
@@ -9741,7 +10072,33 @@ several_by1:
 	JGE         several_by1
 
 several_by1_done:
-	ADDQ         $0x00000004, R13
+	ADDQ        $0x00000004, R13
+	JZ          several_whole
+	LEAQ        -32(R11)(R13*8), R11
+	LEAQ        const839c9385<>+0(SB), R14
+	LEAQ        32(R14)(R13*8), R13
+	VMOVUPD     (R11), Y13
+	VSUBPD      Y1, Y13, Y13
+	VANDPD      (R13), Y13, Y13
+	VFMADD231PD Y0, Y13, Y2
+	VFMADD231PD Y13, Y13, Y3
+	VMOVUPD     (R11)(DI*1), Y1
+	VSUBPD      Y4, Y1, Y1
+	VANDPD      (R13), Y1, Y1
+	VFMADD231PD Y0, Y1, Y5
+	VFMADD231PD Y1, Y1, Y6
+	VMOVUPD     (R11)(DI*2), Y1
+	VSUBPD      Y7, Y1, Y1
+	VANDPD      (R13), Y1, Y1
+	VFMADD231PD Y0, Y1, Y8
+	VFMADD231PD Y1, Y1, Y9
+	VMOVUPD     (R11)(R12*1), Y1
+	VSUBPD      Y10, Y1, Y1
+	VANDPD      (R13), Y1, Y1
+	VFMADD231PD Y0, Y1, Y11
+	VFMADD231PD Y1, Y1, Y12
+
+several_whole:
 	VEXTRACTF128 $0x01, Y2, X1
 	VADDPD       X1, X2, X2
 	VPSRLDQ      $0x08, X2, X1
@@ -9866,7 +10223,18 @@ one_by1:
 	JGE         one_by1
 
 one_by1_done:
-	ADDQ         $0x00000004, R9
+	ADDQ        $0x00000004, R9
+	JZ          one_whole
+	LEAQ        -32(R8)(R9*8), R8
+	LEAQ        const839c9385<>+0(SB), R10
+	LEAQ        32(R10)(R9*8), R9
+	VMOVUPD     (R8), Y10
+	VSUBPD      Y1, Y10, Y10
+	VANDPD      (R9), Y10, Y10
+	VFMADD231PD Y0, Y10, Y2
+	VFMADD231PD Y10, Y10, Y3
+
+one_whole:
 	VADDPD       Y4, Y2, Y2
 	VADDPD       Y6, Y2, Y2
 	VADDPD       Y8, Y2, Y2
@@ -10108,7 +10476,33 @@ several_by1:
 	JGE         several_by1
 
 several_by1_done:
-	ADDQ         $0x00000004, R11
+	ADDQ        $0x00000004, R11
+	JZ          several_whole
+	LEAQ        -32(R10)(R11*8), R10
+	LEAQ        const839c9385<>+0(SB), R12
+	LEAQ        32(R12)(R11*8), R11
+	VMOVUPD     (R10), Y14
+	VMINPD      Y5, Y14, Y5
+	VMAXPD      Y6, Y14, Y6
+	VSUBPD      Y0, Y14, Y14
+	VANDPD      (R11), Y14, Y14
+	VADDPD      Y14, Y1, Y1
+	VMULPD      Y14, Y14, Y0
+	VADDPD      Y0, Y2, Y2
+	VFMADD231PD Y0, Y14, Y3
+	VFMADD231PD Y0, Y0, Y4
+	VMOVUPD     (R10)(DI*1), Y0
+	VMINPD      Y12, Y0, Y12
+	VMAXPD      Y13, Y0, Y13
+	VSUBPD      Y7, Y0, Y0
+	VANDPD      (R11), Y0, Y0
+	VADDPD      Y0, Y8, Y8
+	VMULPD      Y0, Y0, Y7
+	VADDPD      Y7, Y9, Y9
+	VFMADD231PD Y7, Y0, Y10
+	VFMADD231PD Y7, Y7, Y11
+
+several_whole:
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPD       X0, X1, X1
 	VPSRLDQ      $0x08, X1, X0
@@ -10268,7 +10662,23 @@ one_by1:
 	JGE         one_by1
 
 one_by1_done:
-	ADDQ         $0x00000004, R9
+	ADDQ        $0x00000004, R9
+	JZ          one_whole
+	LEAQ        -32(R8)(R9*8), R8
+	LEAQ        const839c9385<>+0(SB), R10
+	LEAQ        32(R10)(R9*8), R9
+	VMOVUPD     (R8), Y13
+	VMINPD      Y5, Y13, Y5
+	VMAXPD      Y6, Y13, Y6
+	VSUBPD      Y0, Y13, Y13
+	VANDPD      (R9), Y13, Y13
+	VADDPD      Y13, Y1, Y1
+	VMULPD      Y13, Y13, Y0
+	VADDPD      Y0, Y2, Y2
+	VFMADD231PD Y0, Y13, Y3
+	VFMADD231PD Y0, Y0, Y4
+
+one_whole:
 	VADDPD       Y7, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPD       X0, X1, X1
@@ -10526,30 +10936,30 @@ several:
 several_by2:
 	VMOVUPD     (R10), Y9
 	VCMPPD      $0x07, Y9, Y9, Y10
+	VPSUBQ      Y10, Y4, Y4
 	VSUBPD      Y1, Y9, Y9
 	VANDPD      Y10, Y9, Y9
-	VPSUBQ      Y10, Y4, Y4
 	VFMADD231PD Y0, Y9, Y2
 	VFMADD231PD Y9, Y9, Y3
 	VMOVUPD     (R10)(DI*1), Y9
 	VCMPPD      $0x07, Y9, Y9, Y10
+	VPSUBQ      Y10, Y8, Y8
 	VSUBPD      Y5, Y9, Y9
 	VANDPD      Y10, Y9, Y9
-	VPSUBQ      Y10, Y8, Y8
 	VFMADD231PD Y0, Y9, Y6
 	VFMADD231PD Y9, Y9, Y7
 	VMOVUPD     32(R10), Y9
 	VCMPPD      $0x07, Y9, Y9, Y10
+	VPSUBQ      Y10, Y4, Y4
 	VSUBPD      Y1, Y9, Y9
 	VANDPD      Y10, Y9, Y9
-	VPSUBQ      Y10, Y4, Y4
 	VFMADD231PD Y0, Y9, Y2
 	VFMADD231PD Y9, Y9, Y3
 	VMOVUPD     32(R10)(DI*1), Y9
 	VCMPPD      $0x07, Y9, Y9, Y10
+	VPSUBQ      Y10, Y8, Y8
 	VSUBPD      Y5, Y9, Y9
 	VANDPD      Y10, Y9, Y9
-	VPSUBQ      Y10, Y8, Y8
 	VFMADD231PD Y0, Y9, Y6
 	VFMADD231PD Y9, Y9, Y7
 	ADDQ        $0x00000040, R10
@@ -10564,16 +10974,16 @@ several_by2_done:
 several_by1:
 	VMOVUPD     (R10), Y9
 	VCMPPD      $0x07, Y9, Y9, Y10
+	VPSUBQ      Y10, Y4, Y4
 	VSUBPD      Y1, Y9, Y9
 	VANDPD      Y10, Y9, Y9
-	VPSUBQ      Y10, Y4, Y4
 	VFMADD231PD Y0, Y9, Y2
 	VFMADD231PD Y9, Y9, Y3
 	VMOVUPD     (R10)(DI*1), Y9
 	VCMPPD      $0x07, Y9, Y9, Y10
+	VPSUBQ      Y10, Y8, Y8
 	VSUBPD      Y5, Y9, Y9
 	VANDPD      Y10, Y9, Y9
-	VPSUBQ      Y10, Y8, Y8
 	VFMADD231PD Y0, Y9, Y6
 	VFMADD231PD Y9, Y9, Y7
 	ADDQ        $0x00000020, R10
@@ -10581,7 +10991,29 @@ several_by1:
 	JGE         several_by1
 
 several_by1_done:
-	ADDQ         $0x00000004, R11
+	ADDQ        $0x00000004, R11
+	JZ          several_whole
+	LEAQ        -32(R10)(R11*8), R10
+	LEAQ        const839c9385<>+0(SB), R12
+	LEAQ        32(R12)(R11*8), R11
+	VMOVUPD     (R10), Y9
+	VCMPPD      $0x07, Y9, Y9, Y10
+	VANDPD      (R11), Y10, Y10
+	VPSUBQ      Y10, Y4, Y4
+	VSUBPD      Y1, Y9, Y9
+	VANDPD      Y10, Y9, Y9
+	VFMADD231PD Y0, Y9, Y2
+	VFMADD231PD Y9, Y9, Y3
+	VMOVUPD     (R10)(DI*1), Y1
+	VCMPPD      $0x07, Y1, Y1, Y9
+	VANDPD      (R11), Y9, Y9
+	VPSUBQ      Y9, Y8, Y8
+	VSUBPD      Y5, Y1, Y1
+	VANDPD      Y9, Y1, Y1
+	VFMADD231PD Y0, Y1, Y6
+	VFMADD231PD Y1, Y1, Y7
+
+several_whole:
 	VEXTRACTF128 $0x01, Y2, X1
 	VADDPD       X1, X2, X2
 	VPSRLDQ      $0x08, X2, X1
@@ -10656,30 +11088,30 @@ one:
 one_by4:
 	VMOVUPD     (R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
+	VPSUBQ      Y12, Y4, Y4
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
-	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y2
 	VFMADD231PD Y11, Y11, Y3
 	VMOVUPD     32(R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
+	VPSUBQ      Y12, Y4, Y4
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
-	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y5
 	VFMADD231PD Y11, Y11, Y6
 	VMOVUPD     64(R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
+	VPSUBQ      Y12, Y4, Y4
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
-	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y7
 	VFMADD231PD Y11, Y11, Y8
 	VMOVUPD     96(R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
+	VPSUBQ      Y12, Y4, Y4
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
-	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y9
 	VFMADD231PD Y11, Y11, Y10
 	ADDQ        $0x00000080, R8
@@ -10694,9 +11126,9 @@ one_by4_done:
 one_by1:
 	VMOVUPD     (R8), Y11
 	VCMPPD      $0x07, Y11, Y11, Y12
+	VPSUBQ      Y12, Y4, Y4
 	VSUBPD      Y1, Y11, Y11
 	VANDPD      Y12, Y11, Y11
-	VPSUBQ      Y12, Y4, Y4
 	VFMADD231PD Y0, Y11, Y2
 	VFMADD231PD Y11, Y11, Y3
 	ADDQ        $0x00000020, R8
@@ -10704,7 +11136,21 @@ one_by1:
 	JGE         one_by1
 
 one_by1_done:
-	ADDQ         $0x00000004, R9
+	ADDQ        $0x00000004, R9
+	JZ          one_whole
+	LEAQ        -32(R8)(R9*8), R8
+	LEAQ        const839c9385<>+0(SB), R10
+	LEAQ        32(R10)(R9*8), R9
+	VMOVUPD     (R8), Y11
+	VCMPPD      $0x07, Y11, Y11, Y12
+	VANDPD      (R9), Y12, Y12
+	VPSUBQ      Y12, Y4, Y4
+	VSUBPD      Y1, Y11, Y11
+	VANDPD      Y12, Y11, Y11
+	VFMADD231PD Y0, Y11, Y2
+	VFMADD231PD Y11, Y11, Y3
+
+one_whole:
 	VADDPD       Y5, Y2, Y2
 	VADDPD       Y7, Y2, Y2
 	VADDPD       Y9, Y2, Y2
@@ -10771,58 +11217,58 @@ eight_lanes:
 	VMOVUPS     57792(R8), Y4
 	VMOVUPD     (R10), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VMOVUPD     (R10)(DI*1), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VMOVUPD     (R10)(DI*2), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VMOVUPD     (R10)(R11*1), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VMOVUPD     (R12), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VMOVUPD     (R12)(DI*1), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VMOVUPD     (R12)(DI*2), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VMOVUPD     (R12)(R11*1), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VMOVUPD     Y2, 8256(R8)
@@ -10856,9 +11302,9 @@ one_lanes:
 	VMOVUPS     57792(DI), Y4
 	VMOVUPD     (R9), Y5
 	VCMPPD      $0x07, Y5, Y5, Y6
+	VPSUBQ      Y6, Y4, Y4
 	VSUBPD      Y1, Y5, Y5
 	VANDPD      Y6, Y5, Y5
-	VPSUBQ      Y6, Y4, Y4
 	VFMADD231PD Y0, Y5, Y2
 	VFMADD231PD Y5, Y5, Y3
 	VMOVUPD     Y2, 8256(DI)
@@ -10914,9 +11360,9 @@ one_by2:
 	VMINPD      Y5, Y14, Y5
 	VMAXPD      Y6, Y14, Y6
 	VCMPPD      $0x07, Y14, Y14, Y15
+	VPSUBQ      Y15, Y7, Y7
 	VSUBPD      Y0, Y14, Y14
 	VANDPD      Y15, Y14, Y14
-	VPSUBQ      Y15, Y7, Y7
 	VADDPD      Y14, Y1, Y1
 	VMULPD      Y14, Y14, Y15
 	VADDPD      Y15, Y2, Y2
@@ -10926,9 +11372,9 @@ one_by2:
 	VMINPD      Y12, Y14, Y12
 	VMAXPD      Y13, Y14, Y13
 	VCMPPD      $0x07, Y14, Y14, Y15
+	VPSUBQ      Y15, Y7, Y7
 	VSUBPD      Y0, Y14, Y14
 	VANDPD      Y15, Y14, Y14
-	VPSUBQ      Y15, Y7, Y7
 	VADDPD      Y14, Y8, Y8
 	VMULPD      Y14, Y14, Y15
 	VADDPD      Y15, Y9, Y9
@@ -10948,9 +11394,9 @@ one_by1:
 	VMINPD      Y5, Y14, Y5
 	VMAXPD      Y6, Y14, Y6
 	VCMPPD      $0x07, Y14, Y14, Y15
+	VPSUBQ      Y15, Y7, Y7
 	VSUBPD      Y0, Y14, Y14
 	VANDPD      Y15, Y14, Y14
-	VPSUBQ      Y15, Y7, Y7
 	VADDPD      Y14, Y1, Y1
 	VMULPD      Y14, Y14, Y15
 	VADDPD      Y15, Y2, Y2
@@ -10961,7 +11407,26 @@ one_by1:
 	JGE         one_by1
 
 one_by1_done:
-	ADDQ         $0x00000004, R9
+	ADDQ        $0x00000004, R9
+	JZ          one_whole
+	LEAQ        -32(R8)(R9*8), R8
+	LEAQ        const839c9385<>+0(SB), R10
+	LEAQ        32(R10)(R9*8), R9
+	VMOVUPD     (R8), Y14
+	VMINPD      Y5, Y14, Y5
+	VMAXPD      Y6, Y14, Y6
+	VCMPPD      $0x07, Y14, Y14, Y15
+	VANDPD      (R9), Y15, Y15
+	VPSUBQ      Y15, Y7, Y7
+	VSUBPD      Y0, Y14, Y14
+	VANDPD      Y15, Y14, Y14
+	VADDPD      Y14, Y1, Y1
+	VMULPD      Y14, Y14, Y0
+	VADDPD      Y0, Y2, Y2
+	VFMADD231PD Y0, Y14, Y3
+	VFMADD231PD Y0, Y0, Y4
+
+one_whole:
 	VADDPD       Y8, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPD       X0, X1, X1
@@ -11061,9 +11526,9 @@ eight_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y9
 	VADDPD      Y9, Y2, Y2
@@ -11073,9 +11538,9 @@ eight_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y9
 	VADDPD      Y9, Y2, Y2
@@ -11085,9 +11550,9 @@ eight_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y9
 	VADDPD      Y9, Y2, Y2
@@ -11097,9 +11562,9 @@ eight_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y9
 	VADDPD      Y9, Y2, Y2
@@ -11109,9 +11574,9 @@ eight_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y9
 	VADDPD      Y9, Y2, Y2
@@ -11121,9 +11586,9 @@ eight_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y9
 	VADDPD      Y9, Y2, Y2
@@ -11133,9 +11598,9 @@ eight_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y9
 	VADDPD      Y9, Y2, Y2
@@ -11145,9 +11610,9 @@ eight_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y0
 	VADDPD      Y0, Y2, Y2
@@ -11194,9 +11659,9 @@ one_lanes:
 	VMINPD      Y5, Y8, Y5
 	VMAXPD      Y6, Y8, Y6
 	VCMPPD      $0x07, Y8, Y8, Y9
+	VPSUBQ      Y9, Y7, Y7
 	VSUBPD      Y0, Y8, Y8
 	VANDPD      Y9, Y8, Y8
-	VPSUBQ      Y9, Y7, Y7
 	VADDPD      Y8, Y1, Y1
 	VMULPD      Y8, Y8, Y0
 	VADDPD      Y0, Y2, Y2
@@ -11238,9 +11703,9 @@ row:
 	MOVQ   CX, DI
 	MOVQ   BX, R8
 	SUBQ   $0x00000020, R8
-	JL     whole_done
+	JL     vector_done
 
-whole:
+vector:
 	VMOVUPS    (DI), Y3
 	VPSADBW    Y0, Y3, Y4
 	VPADDD     Y4, Y1, Y1
@@ -11252,10 +11717,26 @@ whole:
 	VPADDD     Y3, Y2, Y2
 	ADDQ       $0x20, DI
 	SUBQ       $0x00000020, R8
-	JGE        whole
+	JGE        vector
 
-whole_done:
-	ADDQ         $0x00000020, R8
+vector_done:
+	ADDQ       $0x00000020, R8
+	JZ         row_whole
+	LEAQ       -32(DI)(R8*1), DI
+	LEAQ       const839c9385<>+0(SB), R9
+	LEAQ       32(R9)(R8*1), R8
+	VMOVUPS    (DI), Y3
+	VANDPS     (R8), Y3, Y3
+	VPSADBW    Y0, Y3, Y4
+	VPADDD     Y4, Y1, Y1
+	VPUNPCKLBW Y0, Y3, Y4
+	VPMADDWD   Y4, Y4, Y4
+	VPADDD     Y4, Y2, Y2
+	VPUNPCKHBW Y0, Y3, Y3
+	VPMADDWD   Y3, Y3, Y3
+	VPADDD     Y3, Y2, Y2
+
+row_whole:
 	VEXTRACTF128 $0x01, Y1, X3
 	VPADDD       X3, X1, X1
 	VPSRLDQ      $0x08, X1, X3
@@ -17019,7 +17500,33 @@ several_by1:
 	JGE         several_by1
 
 several_by1_done:
-	ADDQ          $0x00000008, R13
+	ADDQ        $0x00000008, R13
+	JZ          several_whole
+	LEAQ        -32(R11)(R13*4), R11
+	LEAQ        const839c9385<>+0(SB), R14
+	LEAQ        (R14)(R13*8), R13
+	VCVTPS2PD   (R11), Z13
+	VSUBPD      Z1, Z13, Z13
+	VANDPD      (R13), Z13, Z13
+	VFMADD231PD Z0, Z13, Z2
+	VFMADD231PD Z13, Z13, Z3
+	VCVTPS2PD   (R11)(DI*1), Z1
+	VSUBPD      Z4, Z1, Z1
+	VANDPD      (R13), Z1, Z1
+	VFMADD231PD Z0, Z1, Z5
+	VFMADD231PD Z1, Z1, Z6
+	VCVTPS2PD   (R11)(DI*2), Z1
+	VSUBPD      Z7, Z1, Z1
+	VANDPD      (R13), Z1, Z1
+	VFMADD231PD Z0, Z1, Z8
+	VFMADD231PD Z1, Z1, Z9
+	VCVTPS2PD   (R11)(R12*1), Z1
+	VSUBPD      Z10, Z1, Z1
+	VANDPD      (R13), Z1, Z1
+	VFMADD231PD Z0, Z1, Z11
+	VFMADD231PD Z1, Z1, Z12
+
+several_whole:
 	VEXTRACTF64X4 $0x01, Z2, Y1
 	VADDPD        Y1, Y2, Y2
 	VEXTRACTF64X2 $0x01, Y2, X1
@@ -17160,7 +17667,18 @@ one_by1:
 	JGE         one_by1
 
 one_by1_done:
-	ADDQ          $0x00000008, R9
+	ADDQ        $0x00000008, R9
+	JZ          one_whole
+	LEAQ        -32(R8)(R9*4), R8
+	LEAQ        const839c9385<>+0(SB), R10
+	LEAQ        (R10)(R9*8), R9
+	VCVTPS2PD   (R8), Z10
+	VSUBPD      Z1, Z10, Z10
+	VANDPD      (R9), Z10, Z10
+	VFMADD231PD Z0, Z10, Z2
+	VFMADD231PD Z10, Z10, Z3
+
+one_whole:
 	VADDPD        Z4, Z2, Z2
 	VADDPD        Z6, Z2, Z2
 	VADDPD        Z8, Z2, Z2
@@ -17406,7 +17924,33 @@ several_by1:
 	JGE         several_by1
 
 several_by1_done:
-	ADDQ          $0x00000008, R11
+	ADDQ        $0x00000008, R11
+	JZ          several_whole
+	LEAQ        -32(R10)(R11*4), R10
+	LEAQ        const839c9385<>+0(SB), R12
+	LEAQ        (R12)(R11*8), R11
+	VCVTPS2PD   (R10), Z14
+	VMINPD      Z5, Z14, Z5
+	VMAXPD      Z6, Z14, Z6
+	VSUBPD      Z0, Z14, Z14
+	VANDPD      (R11), Z14, Z14
+	VADDPD      Z14, Z1, Z1
+	VMULPD      Z14, Z14, Z0
+	VADDPD      Z0, Z2, Z2
+	VFMADD231PD Z0, Z14, Z3
+	VFMADD231PD Z0, Z0, Z4
+	VCVTPS2PD   (R10)(DI*1), Z0
+	VMINPD      Z12, Z0, Z12
+	VMAXPD      Z13, Z0, Z13
+	VSUBPD      Z7, Z0, Z0
+	VANDPD      (R11), Z0, Z0
+	VADDPD      Z0, Z8, Z8
+	VMULPD      Z0, Z0, Z7
+	VADDPD      Z7, Z9, Z9
+	VFMADD231PD Z7, Z0, Z10
+	VFMADD231PD Z7, Z7, Z11
+
+several_whole:
 	VEXTRACTF64X4 $0x01, Z1, Y0
 	VADDPD        Y0, Y1, Y1
 	VEXTRACTF64X2 $0x01, Y1, X0
@@ -17590,7 +18134,23 @@ one_by1:
 	JGE         one_by1
 
 one_by1_done:
-	ADDQ          $0x00000008, R9
+	ADDQ        $0x00000008, R9
+	JZ          one_whole
+	LEAQ        -32(R8)(R9*4), R8
+	LEAQ        const839c9385<>+0(SB), R10
+	LEAQ        (R10)(R9*8), R9
+	VCVTPS2PD   (R8), Z13
+	VMINPD      Z5, Z13, Z5
+	VMAXPD      Z6, Z13, Z6
+	VSUBPD      Z0, Z13, Z13
+	VANDPD      (R9), Z13, Z13
+	VADDPD      Z13, Z1, Z1
+	VMULPD      Z13, Z13, Z0
+	VADDPD      Z0, Z2, Z2
+	VFMADD231PD Z0, Z13, Z3
+	VFMADD231PD Z0, Z0, Z4
+
+one_whole:
 	VADDPD        Z7, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y0
 	VADDPD        Y0, Y1, Y1
@@ -17860,30 +18420,34 @@ several:
 several_by2:
 	VCVTPS2PD   (R10), Z9
 	VCMPPD      $0x07, Z9, Z9, K1
-	VSUBPD.Z    Z1, Z9, K1, Z9
 	VPMOVM2Q    K1, Z10
 	VPSUBQ      Z10, Z4, Z4
+	VSUBPD      Z1, Z9, Z9
+	VANDPD      Z10, Z9, Z9
 	VFMADD231PD Z0, Z9, Z2
 	VFMADD231PD Z9, Z9, Z3
 	VCVTPS2PD   (R10)(DI*1), Z9
 	VCMPPD      $0x07, Z9, Z9, K1
-	VSUBPD.Z    Z5, Z9, K1, Z9
 	VPMOVM2Q    K1, Z10
 	VPSUBQ      Z10, Z8, Z8
+	VSUBPD      Z5, Z9, Z9
+	VANDPD      Z10, Z9, Z9
 	VFMADD231PD Z0, Z9, Z6
 	VFMADD231PD Z9, Z9, Z7
 	VCVTPS2PD   32(R10), Z9
 	VCMPPD      $0x07, Z9, Z9, K1
-	VSUBPD.Z    Z1, Z9, K1, Z9
 	VPMOVM2Q    K1, Z10
 	VPSUBQ      Z10, Z4, Z4
+	VSUBPD      Z1, Z9, Z9
+	VANDPD      Z10, Z9, Z9
 	VFMADD231PD Z0, Z9, Z2
 	VFMADD231PD Z9, Z9, Z3
 	VCVTPS2PD   32(R10)(DI*1), Z9
 	VCMPPD      $0x07, Z9, Z9, K1
-	VSUBPD.Z    Z5, Z9, K1, Z9
 	VPMOVM2Q    K1, Z10
 	VPSUBQ      Z10, Z8, Z8
+	VSUBPD      Z5, Z9, Z9
+	VANDPD      Z10, Z9, Z9
 	VFMADD231PD Z0, Z9, Z6
 	VFMADD231PD Z9, Z9, Z7
 	ADDQ        $0x00000040, R10
@@ -17898,16 +18462,18 @@ several_by2_done:
 several_by1:
 	VCVTPS2PD   (R10), Z9
 	VCMPPD      $0x07, Z9, Z9, K1
-	VSUBPD.Z    Z1, Z9, K1, Z9
 	VPMOVM2Q    K1, Z10
 	VPSUBQ      Z10, Z4, Z4
+	VSUBPD      Z1, Z9, Z9
+	VANDPD      Z10, Z9, Z9
 	VFMADD231PD Z0, Z9, Z2
 	VFMADD231PD Z9, Z9, Z3
 	VCVTPS2PD   (R10)(DI*1), Z9
 	VCMPPD      $0x07, Z9, Z9, K1
-	VSUBPD.Z    Z5, Z9, K1, Z9
 	VPMOVM2Q    K1, Z10
 	VPSUBQ      Z10, Z8, Z8
+	VSUBPD      Z5, Z9, Z9
+	VANDPD      Z10, Z9, Z9
 	VFMADD231PD Z0, Z9, Z6
 	VFMADD231PD Z9, Z9, Z7
 	ADDQ        $0x00000020, R10
@@ -17915,7 +18481,31 @@ several_by1:
 	JGE         several_by1
 
 several_by1_done:
-	ADDQ          $0x00000008, R11
+	ADDQ        $0x00000008, R11
+	JZ          several_whole
+	LEAQ        -32(R10)(R11*4), R10
+	LEAQ        const839c9385<>+0(SB), R12
+	LEAQ        (R12)(R11*8), R11
+	VCVTPS2PD   (R10), Z9
+	VCMPPD      $0x07, Z9, Z9, K1
+	VPMOVM2Q    K1, Z10
+	VANDPD      (R11), Z10, Z10
+	VPSUBQ      Z10, Z4, Z4
+	VSUBPD      Z1, Z9, Z9
+	VANDPD      Z10, Z9, Z9
+	VFMADD231PD Z0, Z9, Z2
+	VFMADD231PD Z9, Z9, Z3
+	VCVTPS2PD   (R10)(DI*1), Z1
+	VCMPPD      $0x07, Z1, Z1, K1
+	VPMOVM2Q    K1, Z9
+	VANDPD      (R11), Z9, Z9
+	VPSUBQ      Z9, Z8, Z8
+	VSUBPD      Z5, Z1, Z1
+	VANDPD      Z9, Z1, Z1
+	VFMADD231PD Z0, Z1, Z6
+	VFMADD231PD Z1, Z1, Z7
+
+several_whole:
 	VEXTRACTF64X4 $0x01, Z2, Y1
 	VADDPD        Y1, Y2, Y2
 	VEXTRACTF64X2 $0x01, Y2, X1
@@ -18002,30 +18592,34 @@ one:
 one_by4:
 	VCVTPS2PD   (R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
-	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
+	VSUBPD      Z1, Z11, Z11
+	VANDPD      Z12, Z11, Z11
 	VFMADD231PD Z0, Z11, Z2
 	VFMADD231PD Z11, Z11, Z3
 	VCVTPS2PD   32(R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
-	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
+	VSUBPD      Z1, Z11, Z11
+	VANDPD      Z12, Z11, Z11
 	VFMADD231PD Z0, Z11, Z5
 	VFMADD231PD Z11, Z11, Z6
 	VCVTPS2PD   64(R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
-	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
+	VSUBPD      Z1, Z11, Z11
+	VANDPD      Z12, Z11, Z11
 	VFMADD231PD Z0, Z11, Z7
 	VFMADD231PD Z11, Z11, Z8
 	VCVTPS2PD   96(R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
-	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
+	VSUBPD      Z1, Z11, Z11
+	VANDPD      Z12, Z11, Z11
 	VFMADD231PD Z0, Z11, Z9
 	VFMADD231PD Z11, Z11, Z10
 	ADDQ        $0x00000080, R8
@@ -18040,9 +18634,10 @@ one_by4_done:
 one_by1:
 	VCVTPS2PD   (R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
-	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
+	VSUBPD      Z1, Z11, Z11
+	VANDPD      Z12, Z11, Z11
 	VFMADD231PD Z0, Z11, Z2
 	VFMADD231PD Z11, Z11, Z3
 	ADDQ        $0x00000020, R8
@@ -18050,7 +18645,22 @@ one_by1:
 	JGE         one_by1
 
 one_by1_done:
-	ADDQ          $0x00000008, R9
+	ADDQ        $0x00000008, R9
+	JZ          one_whole
+	LEAQ        -32(R8)(R9*4), R8
+	LEAQ        const839c9385<>+0(SB), R10
+	LEAQ        (R10)(R9*8), R9
+	VCVTPS2PD   (R8), Z11
+	VCMPPD      $0x07, Z11, Z11, K1
+	VPMOVM2Q    K1, Z12
+	VANDPD      (R9), Z12, Z12
+	VPSUBQ      Z12, Z4, Z4
+	VSUBPD      Z1, Z11, Z11
+	VANDPD      Z12, Z11, Z11
+	VFMADD231PD Z0, Z11, Z2
+	VFMADD231PD Z11, Z11, Z3
+
+one_whole:
 	VADDPD        Z5, Z2, Z2
 	VADDPD        Z7, Z2, Z2
 	VADDPD        Z9, Z2, Z2
@@ -18123,58 +18733,66 @@ eight_lanes:
 	VMOVUPS     57792(R8), Z4
 	VCVTPS2PD   (R10), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z6
 	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VCVTPS2PD   (R10)(DI*1), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z6
 	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VCVTPS2PD   (R10)(DI*2), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z6
 	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VCVTPS2PD   (R10)(R11*1), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z6
 	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VCVTPS2PD   (R12), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z6
 	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VCVTPS2PD   (R12)(DI*1), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z6
 	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VCVTPS2PD   (R12)(DI*2), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z6
 	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VCVTPS2PD   (R12)(R11*1), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
-	VPMOVM2Q    K1, Z1
-	VPSUBQ      Z1, Z4, Z4
+	VPMOVM2Q    K1, Z6
+	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VMOVUPD     Z2, 8256(R8)
@@ -18208,9 +18826,10 @@ one_lanes:
 	VMOVUPS     57792(DI), Z4
 	VCVTPS2PD   (R9), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
-	VPMOVM2Q    K1, Z1
-	VPSUBQ      Z1, Z4, Z4
+	VPMOVM2Q    K1, Z6
+	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VMOVUPD     Z2, 8256(DI)
@@ -18266,9 +18885,10 @@ one_by2:
 	VMINPD      Z5, Z14, Z5
 	VMAXPD      Z6, Z14, Z6
 	VCMPPD      $0x07, Z14, Z14, K1
-	VSUBPD.Z    Z0, Z14, K1, Z14
 	VPMOVM2Q    K1, Z15
 	VPSUBQ      Z15, Z7, Z7
+	VSUBPD      Z0, Z14, Z14
+	VANDPD      Z15, Z14, Z14
 	VADDPD      Z14, Z1, Z1
 	VMULPD      Z14, Z14, Z15
 	VADDPD      Z15, Z2, Z2
@@ -18278,9 +18898,10 @@ one_by2:
 	VMINPD      Z12, Z14, Z12
 	VMAXPD      Z13, Z14, Z13
 	VCMPPD      $0x07, Z14, Z14, K1
-	VSUBPD.Z    Z0, Z14, K1, Z14
 	VPMOVM2Q    K1, Z15
 	VPSUBQ      Z15, Z7, Z7
+	VSUBPD      Z0, Z14, Z14
+	VANDPD      Z15, Z14, Z14
 	VADDPD      Z14, Z8, Z8
 	VMULPD      Z14, Z14, Z15
 	VADDPD      Z15, Z9, Z9
@@ -18300,9 +18921,10 @@ one_by1:
 	VMINPD      Z5, Z14, Z5
 	VMAXPD      Z6, Z14, Z6
 	VCMPPD      $0x07, Z14, Z14, K1
-	VSUBPD.Z    Z0, Z14, K1, Z14
 	VPMOVM2Q    K1, Z15
 	VPSUBQ      Z15, Z7, Z7
+	VSUBPD      Z0, Z14, Z14
+	VANDPD      Z15, Z14, Z14
 	VADDPD      Z14, Z1, Z1
 	VMULPD      Z14, Z14, Z15
 	VADDPD      Z15, Z2, Z2
@@ -18313,7 +18935,27 @@ one_by1:
 	JGE         one_by1
 
 one_by1_done:
-	ADDQ          $0x00000008, R9
+	ADDQ        $0x00000008, R9
+	JZ          one_whole
+	LEAQ        -32(R8)(R9*4), R8
+	LEAQ        const839c9385<>+0(SB), R10
+	LEAQ        (R10)(R9*8), R9
+	VCVTPS2PD   (R8), Z14
+	VMINPD      Z5, Z14, Z5
+	VMAXPD      Z6, Z14, Z6
+	VCMPPD      $0x07, Z14, Z14, K1
+	VPMOVM2Q    K1, Z15
+	VANDPD      (R9), Z15, Z15
+	VPSUBQ      Z15, Z7, Z7
+	VSUBPD      Z0, Z14, Z14
+	VANDPD      Z15, Z14, Z14
+	VADDPD      Z14, Z1, Z1
+	VMULPD      Z14, Z14, Z0
+	VADDPD      Z0, Z2, Z2
+	VFMADD231PD Z0, Z14, Z3
+	VFMADD231PD Z0, Z0, Z4
+
+one_whole:
 	VADDPD        Z8, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y0
 	VADDPD        Y0, Y1, Y1
@@ -18427,9 +19069,10 @@ eight_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
 	VPMOVM2Q    K1, Z9
 	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z9
 	VADDPD      Z9, Z2, Z2
@@ -18439,9 +19082,10 @@ eight_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
 	VPMOVM2Q    K1, Z9
 	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z9
 	VADDPD      Z9, Z2, Z2
@@ -18451,9 +19095,10 @@ eight_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
 	VPMOVM2Q    K1, Z9
 	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z9
 	VADDPD      Z9, Z2, Z2
@@ -18463,9 +19108,10 @@ eight_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
 	VPMOVM2Q    K1, Z9
 	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z9
 	VADDPD      Z9, Z2, Z2
@@ -18475,9 +19121,10 @@ eight_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
 	VPMOVM2Q    K1, Z9
 	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z9
 	VADDPD      Z9, Z2, Z2
@@ -18487,9 +19134,10 @@ eight_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
 	VPMOVM2Q    K1, Z9
 	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z9
 	VADDPD      Z9, Z2, Z2
@@ -18499,9 +19147,10 @@ eight_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
 	VPMOVM2Q    K1, Z9
 	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z9
 	VADDPD      Z9, Z2, Z2
@@ -18511,9 +19160,10 @@ eight_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
-	VPMOVM2Q    K1, Z0
-	VPSUBQ      Z0, Z7, Z7
+	VPMOVM2Q    K1, Z9
+	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z0
 	VADDPD      Z0, Z2, Z2
@@ -18560,9 +19210,10 @@ one_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
-	VPMOVM2Q    K1, Z0
-	VPSUBQ      Z0, Z7, Z7
+	VPMOVM2Q    K1, Z9
+	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z0
 	VADDPD      Z0, Z2, Z2
@@ -18690,7 +19341,33 @@ several_by1:
 	JGE         several_by1
 
 several_by1_done:
-	ADDQ          $0x00000008, R13
+	ADDQ        $0x00000008, R13
+	JZ          several_whole
+	LEAQ        -64(R11)(R13*8), R11
+	LEAQ        const839c9385<>+0(SB), R14
+	LEAQ        (R14)(R13*8), R13
+	VMOVUPD     (R11), Z13
+	VSUBPD      Z1, Z13, Z13
+	VANDPD      (R13), Z13, Z13
+	VFMADD231PD Z0, Z13, Z2
+	VFMADD231PD Z13, Z13, Z3
+	VMOVUPD     (R11)(DI*1), Z1
+	VSUBPD      Z4, Z1, Z1
+	VANDPD      (R13), Z1, Z1
+	VFMADD231PD Z0, Z1, Z5
+	VFMADD231PD Z1, Z1, Z6
+	VMOVUPD     (R11)(DI*2), Z1
+	VSUBPD      Z7, Z1, Z1
+	VANDPD      (R13), Z1, Z1
+	VFMADD231PD Z0, Z1, Z8
+	VFMADD231PD Z1, Z1, Z9
+	VMOVUPD     (R11)(R12*1), Z1
+	VSUBPD      Z10, Z1, Z1
+	VANDPD      (R13), Z1, Z1
+	VFMADD231PD Z0, Z1, Z11
+	VFMADD231PD Z1, Z1, Z12
+
+several_whole:
 	VEXTRACTF64X4 $0x01, Z2, Y1
 	VADDPD        Y1, Y2, Y2
 	VEXTRACTF64X2 $0x01, Y2, X1
@@ -18831,7 +19508,18 @@ one_by1:
 	JGE         one_by1
 
 one_by1_done:
-	ADDQ          $0x00000008, R9
+	ADDQ        $0x00000008, R9
+	JZ          one_whole
+	LEAQ        -64(R8)(R9*8), R8
+	LEAQ        const839c9385<>+0(SB), R10
+	LEAQ        (R10)(R9*8), R9
+	VMOVUPD     (R8), Z10
+	VSUBPD      Z1, Z10, Z10
+	VANDPD      (R9), Z10, Z10
+	VFMADD231PD Z0, Z10, Z2
+	VFMADD231PD Z10, Z10, Z3
+
+one_whole:
 	VADDPD        Z4, Z2, Z2
 	VADDPD        Z6, Z2, Z2
 	VADDPD        Z8, Z2, Z2
@@ -19077,7 +19765,33 @@ several_by1:
 	JGE         several_by1
 
 several_by1_done:
-	ADDQ          $0x00000008, R11
+	ADDQ        $0x00000008, R11
+	JZ          several_whole
+	LEAQ        -64(R10)(R11*8), R10
+	LEAQ        const839c9385<>+0(SB), R12
+	LEAQ        (R12)(R11*8), R11
+	VMOVUPD     (R10), Z14
+	VMINPD      Z5, Z14, Z5
+	VMAXPD      Z6, Z14, Z6
+	VSUBPD      Z0, Z14, Z14
+	VANDPD      (R11), Z14, Z14
+	VADDPD      Z14, Z1, Z1
+	VMULPD      Z14, Z14, Z0
+	VADDPD      Z0, Z2, Z2
+	VFMADD231PD Z0, Z14, Z3
+	VFMADD231PD Z0, Z0, Z4
+	VMOVUPD     (R10)(DI*1), Z0
+	VMINPD      Z12, Z0, Z12
+	VMAXPD      Z13, Z0, Z13
+	VSUBPD      Z7, Z0, Z0
+	VANDPD      (R11), Z0, Z0
+	VADDPD      Z0, Z8, Z8
+	VMULPD      Z0, Z0, Z7
+	VADDPD      Z7, Z9, Z9
+	VFMADD231PD Z7, Z0, Z10
+	VFMADD231PD Z7, Z7, Z11
+
+several_whole:
 	VEXTRACTF64X4 $0x01, Z1, Y0
 	VADDPD        Y0, Y1, Y1
 	VEXTRACTF64X2 $0x01, Y1, X0
@@ -19261,7 +19975,23 @@ one_by1:
 	JGE         one_by1
 
 one_by1_done:
-	ADDQ          $0x00000008, R9
+	ADDQ        $0x00000008, R9
+	JZ          one_whole
+	LEAQ        -64(R8)(R9*8), R8
+	LEAQ        const839c9385<>+0(SB), R10
+	LEAQ        (R10)(R9*8), R9
+	VMOVUPD     (R8), Z13
+	VMINPD      Z5, Z13, Z5
+	VMAXPD      Z6, Z13, Z6
+	VSUBPD      Z0, Z13, Z13
+	VANDPD      (R9), Z13, Z13
+	VADDPD      Z13, Z1, Z1
+	VMULPD      Z13, Z13, Z0
+	VADDPD      Z0, Z2, Z2
+	VFMADD231PD Z0, Z13, Z3
+	VFMADD231PD Z0, Z0, Z4
+
+one_whole:
 	VADDPD        Z7, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y0
 	VADDPD        Y0, Y1, Y1
@@ -19531,30 +20261,34 @@ several:
 several_by2:
 	VMOVUPD     (R10), Z9
 	VCMPPD      $0x07, Z9, Z9, K1
-	VSUBPD.Z    Z1, Z9, K1, Z9
 	VPMOVM2Q    K1, Z10
 	VPSUBQ      Z10, Z4, Z4
+	VSUBPD      Z1, Z9, Z9
+	VANDPD      Z10, Z9, Z9
 	VFMADD231PD Z0, Z9, Z2
 	VFMADD231PD Z9, Z9, Z3
 	VMOVUPD     (R10)(DI*1), Z9
 	VCMPPD      $0x07, Z9, Z9, K1
-	VSUBPD.Z    Z5, Z9, K1, Z9
 	VPMOVM2Q    K1, Z10
 	VPSUBQ      Z10, Z8, Z8
+	VSUBPD      Z5, Z9, Z9
+	VANDPD      Z10, Z9, Z9
 	VFMADD231PD Z0, Z9, Z6
 	VFMADD231PD Z9, Z9, Z7
 	VMOVUPD     64(R10), Z9
 	VCMPPD      $0x07, Z9, Z9, K1
-	VSUBPD.Z    Z1, Z9, K1, Z9
 	VPMOVM2Q    K1, Z10
 	VPSUBQ      Z10, Z4, Z4
+	VSUBPD      Z1, Z9, Z9
+	VANDPD      Z10, Z9, Z9
 	VFMADD231PD Z0, Z9, Z2
 	VFMADD231PD Z9, Z9, Z3
 	VMOVUPD     64(R10)(DI*1), Z9
 	VCMPPD      $0x07, Z9, Z9, K1
-	VSUBPD.Z    Z5, Z9, K1, Z9
 	VPMOVM2Q    K1, Z10
 	VPSUBQ      Z10, Z8, Z8
+	VSUBPD      Z5, Z9, Z9
+	VANDPD      Z10, Z9, Z9
 	VFMADD231PD Z0, Z9, Z6
 	VFMADD231PD Z9, Z9, Z7
 	ADDQ        $0x00000080, R10
@@ -19569,16 +20303,18 @@ several_by2_done:
 several_by1:
 	VMOVUPD     (R10), Z9
 	VCMPPD      $0x07, Z9, Z9, K1
-	VSUBPD.Z    Z1, Z9, K1, Z9
 	VPMOVM2Q    K1, Z10
 	VPSUBQ      Z10, Z4, Z4
+	VSUBPD      Z1, Z9, Z9
+	VANDPD      Z10, Z9, Z9
 	VFMADD231PD Z0, Z9, Z2
 	VFMADD231PD Z9, Z9, Z3
 	VMOVUPD     (R10)(DI*1), Z9
 	VCMPPD      $0x07, Z9, Z9, K1
-	VSUBPD.Z    Z5, Z9, K1, Z9
 	VPMOVM2Q    K1, Z10
 	VPSUBQ      Z10, Z8, Z8
+	VSUBPD      Z5, Z9, Z9
+	VANDPD      Z10, Z9, Z9
 	VFMADD231PD Z0, Z9, Z6
 	VFMADD231PD Z9, Z9, Z7
 	ADDQ        $0x00000040, R10
@@ -19586,7 +20322,31 @@ several_by1:
 	JGE         several_by1
 
 several_by1_done:
-	ADDQ          $0x00000008, R11
+	ADDQ        $0x00000008, R11
+	JZ          several_whole
+	LEAQ        -64(R10)(R11*8), R10
+	LEAQ        const839c9385<>+0(SB), R12
+	LEAQ        (R12)(R11*8), R11
+	VMOVUPD     (R10), Z9
+	VCMPPD      $0x07, Z9, Z9, K1
+	VPMOVM2Q    K1, Z10
+	VANDPD      (R11), Z10, Z10
+	VPSUBQ      Z10, Z4, Z4
+	VSUBPD      Z1, Z9, Z9
+	VANDPD      Z10, Z9, Z9
+	VFMADD231PD Z0, Z9, Z2
+	VFMADD231PD Z9, Z9, Z3
+	VMOVUPD     (R10)(DI*1), Z1
+	VCMPPD      $0x07, Z1, Z1, K1
+	VPMOVM2Q    K1, Z9
+	VANDPD      (R11), Z9, Z9
+	VPSUBQ      Z9, Z8, Z8
+	VSUBPD      Z5, Z1, Z1
+	VANDPD      Z9, Z1, Z1
+	VFMADD231PD Z0, Z1, Z6
+	VFMADD231PD Z1, Z1, Z7
+
+several_whole:
 	VEXTRACTF64X4 $0x01, Z2, Y1
 	VADDPD        Y1, Y2, Y2
 	VEXTRACTF64X2 $0x01, Y2, X1
@@ -19673,30 +20433,34 @@ one:
 one_by4:
 	VMOVUPD     (R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
-	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
+	VSUBPD      Z1, Z11, Z11
+	VANDPD      Z12, Z11, Z11
 	VFMADD231PD Z0, Z11, Z2
 	VFMADD231PD Z11, Z11, Z3
 	VMOVUPD     64(R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
-	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
+	VSUBPD      Z1, Z11, Z11
+	VANDPD      Z12, Z11, Z11
 	VFMADD231PD Z0, Z11, Z5
 	VFMADD231PD Z11, Z11, Z6
 	VMOVUPD     128(R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
-	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
+	VSUBPD      Z1, Z11, Z11
+	VANDPD      Z12, Z11, Z11
 	VFMADD231PD Z0, Z11, Z7
 	VFMADD231PD Z11, Z11, Z8
 	VMOVUPD     192(R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
-	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
+	VSUBPD      Z1, Z11, Z11
+	VANDPD      Z12, Z11, Z11
 	VFMADD231PD Z0, Z11, Z9
 	VFMADD231PD Z11, Z11, Z10
 	ADDQ        $0x00000100, R8
@@ -19711,9 +20475,10 @@ one_by4_done:
 one_by1:
 	VMOVUPD     (R8), Z11
 	VCMPPD      $0x07, Z11, Z11, K1
-	VSUBPD.Z    Z1, Z11, K1, Z11
 	VPMOVM2Q    K1, Z12
 	VPSUBQ      Z12, Z4, Z4
+	VSUBPD      Z1, Z11, Z11
+	VANDPD      Z12, Z11, Z11
 	VFMADD231PD Z0, Z11, Z2
 	VFMADD231PD Z11, Z11, Z3
 	ADDQ        $0x00000040, R8
@@ -19721,7 +20486,22 @@ one_by1:
 	JGE         one_by1
 
 one_by1_done:
-	ADDQ          $0x00000008, R9
+	ADDQ        $0x00000008, R9
+	JZ          one_whole
+	LEAQ        -64(R8)(R9*8), R8
+	LEAQ        const839c9385<>+0(SB), R10
+	LEAQ        (R10)(R9*8), R9
+	VMOVUPD     (R8), Z11
+	VCMPPD      $0x07, Z11, Z11, K1
+	VPMOVM2Q    K1, Z12
+	VANDPD      (R9), Z12, Z12
+	VPSUBQ      Z12, Z4, Z4
+	VSUBPD      Z1, Z11, Z11
+	VANDPD      Z12, Z11, Z11
+	VFMADD231PD Z0, Z11, Z2
+	VFMADD231PD Z11, Z11, Z3
+
+one_whole:
 	VADDPD        Z5, Z2, Z2
 	VADDPD        Z7, Z2, Z2
 	VADDPD        Z9, Z2, Z2
@@ -19794,58 +20574,66 @@ eight_lanes:
 	VMOVUPS     57792(R8), Z4
 	VMOVUPD     (R10), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z6
 	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VMOVUPD     (R10)(DI*1), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z6
 	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VMOVUPD     (R10)(DI*2), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z6
 	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VMOVUPD     (R10)(R11*1), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z6
 	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VMOVUPD     (R12), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z6
 	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VMOVUPD     (R12)(DI*1), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z6
 	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VMOVUPD     (R12)(DI*2), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
 	VPMOVM2Q    K1, Z6
 	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VMOVUPD     (R12)(R11*1), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
-	VPMOVM2Q    K1, Z1
-	VPSUBQ      Z1, Z4, Z4
+	VPMOVM2Q    K1, Z6
+	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VMOVUPD     Z2, 8256(R8)
@@ -19879,9 +20667,10 @@ one_lanes:
 	VMOVUPS     57792(DI), Z4
 	VMOVUPD     (R9), Z5
 	VCMPPD      $0x07, Z5, Z5, K1
-	VSUBPD.Z    Z1, Z5, K1, Z5
-	VPMOVM2Q    K1, Z1
-	VPSUBQ      Z1, Z4, Z4
+	VPMOVM2Q    K1, Z6
+	VPSUBQ      Z6, Z4, Z4
+	VSUBPD      Z1, Z5, Z5
+	VANDPD      Z6, Z5, Z5
 	VFMADD231PD Z0, Z5, Z2
 	VFMADD231PD Z5, Z5, Z3
 	VMOVUPD     Z2, 8256(DI)
@@ -19937,9 +20726,10 @@ one_by2:
 	VMINPD      Z5, Z14, Z5
 	VMAXPD      Z6, Z14, Z6
 	VCMPPD      $0x07, Z14, Z14, K1
-	VSUBPD.Z    Z0, Z14, K1, Z14
 	VPMOVM2Q    K1, Z15
 	VPSUBQ      Z15, Z7, Z7
+	VSUBPD      Z0, Z14, Z14
+	VANDPD      Z15, Z14, Z14
 	VADDPD      Z14, Z1, Z1
 	VMULPD      Z14, Z14, Z15
 	VADDPD      Z15, Z2, Z2
@@ -19949,9 +20739,10 @@ one_by2:
 	VMINPD      Z12, Z14, Z12
 	VMAXPD      Z13, Z14, Z13
 	VCMPPD      $0x07, Z14, Z14, K1
-	VSUBPD.Z    Z0, Z14, K1, Z14
 	VPMOVM2Q    K1, Z15
 	VPSUBQ      Z15, Z7, Z7
+	VSUBPD      Z0, Z14, Z14
+	VANDPD      Z15, Z14, Z14
 	VADDPD      Z14, Z8, Z8
 	VMULPD      Z14, Z14, Z15
 	VADDPD      Z15, Z9, Z9
@@ -19971,9 +20762,10 @@ one_by1:
 	VMINPD      Z5, Z14, Z5
 	VMAXPD      Z6, Z14, Z6
 	VCMPPD      $0x07, Z14, Z14, K1
-	VSUBPD.Z    Z0, Z14, K1, Z14
 	VPMOVM2Q    K1, Z15
 	VPSUBQ      Z15, Z7, Z7
+	VSUBPD      Z0, Z14, Z14
+	VANDPD      Z15, Z14, Z14
 	VADDPD      Z14, Z1, Z1
 	VMULPD      Z14, Z14, Z15
 	VADDPD      Z15, Z2, Z2
@@ -19984,7 +20776,27 @@ one_by1:
 	JGE         one_by1
 
 one_by1_done:
-	ADDQ          $0x00000008, R9
+	ADDQ        $0x00000008, R9
+	JZ          one_whole
+	LEAQ        -64(R8)(R9*8), R8
+	LEAQ        const839c9385<>+0(SB), R10
+	LEAQ        (R10)(R9*8), R9
+	VMOVUPD     (R8), Z14
+	VMINPD      Z5, Z14, Z5
+	VMAXPD      Z6, Z14, Z6
+	VCMPPD      $0x07, Z14, Z14, K1
+	VPMOVM2Q    K1, Z15
+	VANDPD      (R9), Z15, Z15
+	VPSUBQ      Z15, Z7, Z7
+	VSUBPD      Z0, Z14, Z14
+	VANDPD      Z15, Z14, Z14
+	VADDPD      Z14, Z1, Z1
+	VMULPD      Z14, Z14, Z0
+	VADDPD      Z0, Z2, Z2
+	VFMADD231PD Z0, Z14, Z3
+	VFMADD231PD Z0, Z0, Z4
+
+one_whole:
 	VADDPD        Z8, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y0
 	VADDPD        Y0, Y1, Y1
@@ -20098,9 +20910,10 @@ eight_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
 	VPMOVM2Q    K1, Z9
 	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z9
 	VADDPD      Z9, Z2, Z2
@@ -20110,9 +20923,10 @@ eight_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
 	VPMOVM2Q    K1, Z9
 	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z9
 	VADDPD      Z9, Z2, Z2
@@ -20122,9 +20936,10 @@ eight_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
 	VPMOVM2Q    K1, Z9
 	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z9
 	VADDPD      Z9, Z2, Z2
@@ -20134,9 +20949,10 @@ eight_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
 	VPMOVM2Q    K1, Z9
 	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z9
 	VADDPD      Z9, Z2, Z2
@@ -20146,9 +20962,10 @@ eight_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
 	VPMOVM2Q    K1, Z9
 	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z9
 	VADDPD      Z9, Z2, Z2
@@ -20158,9 +20975,10 @@ eight_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
 	VPMOVM2Q    K1, Z9
 	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z9
 	VADDPD      Z9, Z2, Z2
@@ -20170,9 +20988,10 @@ eight_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
 	VPMOVM2Q    K1, Z9
 	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z9
 	VADDPD      Z9, Z2, Z2
@@ -20182,9 +21001,10 @@ eight_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
-	VPMOVM2Q    K1, Z0
-	VPSUBQ      Z0, Z7, Z7
+	VPMOVM2Q    K1, Z9
+	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z0
 	VADDPD      Z0, Z2, Z2
@@ -20231,9 +21051,10 @@ one_lanes:
 	VMINPD      Z5, Z8, Z5
 	VMAXPD      Z6, Z8, Z6
 	VCMPPD      $0x07, Z8, Z8, K1
-	VSUBPD.Z    Z0, Z8, K1, Z8
-	VPMOVM2Q    K1, Z0
-	VPSUBQ      Z0, Z7, Z7
+	VPMOVM2Q    K1, Z9
+	VPSUBQ      Z9, Z7, Z7
+	VSUBPD      Z0, Z8, Z8
+	VANDPD      Z9, Z8, Z8
 	VADDPD      Z8, Z1, Z1
 	VMULPD      Z8, Z8, Z0
 	VADDPD      Z0, Z2, Z2
@@ -20275,9 +21096,9 @@ row:
 	MOVQ   CX, DI
 	MOVQ   BX, R8
 	SUBQ   $0x00000040, R8
-	JL     whole_done
+	JL     vector_done
 
-whole:
+vector:
 	VMOVUPS    (DI), Z3
 	VPSADBW    Z0, Z3, Z4
 	VPADDD     Z4, Z1, Z1
@@ -20289,10 +21110,26 @@ whole:
 	VPADDD     Z3, Z2, Z2
 	ADDQ       $0x40, DI
 	SUBQ       $0x00000040, R8
-	JGE        whole
+	JGE        vector
 
-whole_done:
-	ADDQ          $0x00000040, R8
+vector_done:
+	ADDQ       $0x00000040, R8
+	JZ         row_whole
+	LEAQ       -64(DI)(R8*1), DI
+	LEAQ       const839c9385<>+0(SB), R9
+	LEAQ       (R9)(R8*1), R8
+	VMOVUPS    (DI), Z3
+	VANDPS     (R8), Z3, Z3
+	VPSADBW    Z0, Z3, Z4
+	VPADDD     Z4, Z1, Z1
+	VPUNPCKLBW Z0, Z3, Z4
+	VPMADDWD   Z4, Z4, Z4
+	VPADDD     Z4, Z2, Z2
+	VPUNPCKHBW Z0, Z3, Z3
+	VPMADDWD   Z3, Z3, Z3
+	VPADDD     Z3, Z2, Z2
+
+row_whole:
 	VEXTRACTF64X4 $0x01, Z1, Y3
 	VPADDD        Y3, Y1, Y1
 	VEXTRACTF64X2 $0x01, Y1, X3

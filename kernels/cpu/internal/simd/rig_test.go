@@ -116,8 +116,8 @@ func setElement(data []byte, i int, n number.Number) {
 
 func value(n number.Number) float64 { return math.Float64frombits(n.Cast(shape.Float64).Bits) }
 
-// spread returns the bytes that rows of a length cover, and the offset of the first row among them.
-func spread(rows, length, stride int) (size, first int) {
+// cover returns the bytes that rows of a length cover, and the offset of the first row among them.
+func cover(rows, length, stride int) (size, first int) {
 	first = max(0, -(rows-1)*stride)
 	return first + max(0, (rows-1)*stride) + length, first
 }

@@ -109,6 +109,12 @@ type Set struct {
 	Rows, Columns         ByDType[[variants]SumsFunc]
 	ByteRows, ByteColumns ByteSumsFunc
 
+	// Spread sets the means and M2 from the sums and the counts. It reports true only if all the sums
+	// of squares are finite. Like Variances, it may run up to three lanes too far.
+	Spread func(out *Spreads, s *Sums, lanes int) (finite bool)
+	// Variances divides each M2 by its count less ddof, and gives NaN where that is not positive.
+	Variances func(dst *float64, s *Spreads, lanes int, ddof float64)
+
 	// The rest may be nil, and the caller then takes a more general way.
 
 	// Reverse reverses the elements in each row; src is the row's lowest address. With Stream, the
@@ -148,7 +154,7 @@ func Available() []*Set { return available }
 var available = append([]*Set{portable()}, native()...)
 
 func portable() *Set {
-	s := &Set{Name: "portable", Unpack: unpack}
+	s := &Set{Name: "portable", Unpack: unpack, Spread: spread, Variances: variances}
 	s.addCompare()
 	s.addConvert()
 	s.addSums()

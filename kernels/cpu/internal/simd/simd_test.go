@@ -1,6 +1,7 @@
 package simd
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -40,7 +41,7 @@ func TestLoops(t *testing.T) {
 				{"compare", testCompare}, {"unpack", testUnpack}, {"standardize", testStandardize}, {"convert", testConvert},
 				{"sums", testSums}, {"bytesums", testByteSums}, {"rows", testReverseAndSplat}, {"transpose", testTranspose},
 				{"shuffle", testShuffle}, {"stream", testStreamLines}, {"pixels", testStandardizePixels}, {"onehot", testOneHot},
-				{"prefixes", testReversePrefixes},
+				{"prefixes", testReversePrefixes}, {"spread", testSpread},
 			} {
 				t.Run(loop.name, func(t *testing.T) {
 					rng := rand.New(rand.NewPCG(3, 4))
@@ -272,13 +273,13 @@ func testReverseAndSplat(r *rig) {
 				gap = Line
 			}
 			dstStride := (length + gap) * (1 - i&2)
-			size, first := spread(rows, length, dstStride)
+			size, first := cover(rows, length, dstStride)
 			test := func(name string, loop RowsFunc, srcLength int, mode Mode, pick func(j int) int) {
 				if loop == nil {
 					return
 				}
 				srcStride := srcLength * (1 - i&1*2)
-				srcSize, srcFirst := spread(rows, srcLength, srcStride)
+				srcSize, srcFirst := cover(rows, srcLength, srcStride)
 				src := r.input(1, shape.Uint8, srcSize)
 				r.check(shape.Uint8, size, func(dst unsafe.Pointer) {
 					loop(unsafe.Add(dst, first), start(src[srcFirst:]), length, rows, dstStride, srcStride, mode)
@@ -304,8 +305,8 @@ func testTranspose(r *rig) {
 		for blocks := 1; r.Transpose[width] != nil && blocks <= 5; blocks++ {
 			high, wide := TransposeRows(width), blocks*16/width
 			dstStride, srcStride := (high+blocks-1)*width*(1-blocks&2), (wide+blocks-1)*width*(blocks&1*2-1)
-			size, first := spread(wide, high*width, dstStride)
-			srcSize, srcFirst := spread(high, wide*width, srcStride)
+			size, first := cover(wide, high*width, dstStride)
+			srcSize, srcFirst := cover(high, wide*width, srcStride)
 			src := r.input(1, shape.Uint8, srcSize)
 			r.check(shape.Uint8, size, func(dst unsafe.Pointer) {
 				r.Transpose[width](unsafe.Add(dst, first), start(src[srcFirst:]), blocks, dstStride, srcStride)
@@ -327,7 +328,7 @@ func testShuffle(r *rig) {
 			order[i] = byte(r.rng.IntN(16))
 		}
 		dstStep, srcStep := 17-groups, []int{15, -15, 5}[groups%3]
-		srcSize, srcFirst := spread(groups, 16, srcStep)
+		srcSize, srcFirst := cover(groups, 16, srcStep)
 		src := r.input(1, shape.Uint8, srcSize)
 		r.check(shape.Uint8, (groups-1)*dstStep+16, func(dst unsafe.Pointer) {
 			r.Shuffle(dst, start(src[srcFirst:]), groups, dstStep, srcStep, &order)
@@ -401,6 +402,32 @@ func testReversePrefixes(r *rig) {
 			}
 			if want := src[row*bytes+step*cell+i%cell]; dst[i] != want {
 				r.Fatalf("cell %d, lengths %v: byte %d is %d, want %d", cell, lengths, i, dst[i], want)
+			}
+		}
+	}
+}
+
+func testSpread(r *rig) {
+	for lanes := 1; lanes <= 9; lanes++ {
+		sums, got, want, ddof := new(Sums), new(Spreads), new(Spreads), float64(lanes%3)
+		for i := range lanes {
+			want.N[i], sums.Shift[i] = 1<<r.rng.IntN(4), 1e6*r.rng.NormFloat64()
+			sums.S1[i], sums.S2[i] = float64(r.rng.IntN(99)), float64(9999+r.rng.IntN(99))
+		}
+		if r.atEnd {
+			sums.S2[lanes-1] = math.Inf(1)
+		}
+		got.N = want.N
+		if finite := r.Spread(got, sums, lanes); finite == r.atEnd || finite != reference.Spread(want, sums, lanes) {
+			r.Fatalf("%d lanes: finite is %v", lanes, finite)
+		}
+		var g, w [12]float64
+		r.Variances(&g[0], got, lanes, ddof)
+		reference.Variances(&w[0], want, lanes, ddof)
+		for i := range lanes {
+			if got.Mean[i] != want.Mean[i] || got.Low[i] != want.Low[i] || got.M2[i] != want.M2[i] || cmp.Compare(g[i], w[i]) != 0 {
+				r.Fatalf("lane %d of %d: got %v %v %v %v, want %v %v %v %v", i, lanes,
+					got.Mean[i], got.Low[i], got.M2[i], g[i], want.Mean[i], want.Low[i], want.M2[i], w[i])
 			}
 		}
 	}

@@ -68,6 +68,17 @@ func (s *Set) setByteSums(granule int, rows, columns ByteSumsFunc) {
 	s.ByteRows, s.ByteColumns = withTail(granule, rows, 0, sumByteRows), withTail(granule, columns, 0, sumByteColumns)
 }
 
+// orShort uses a vector loop that takes any row of least elements or more, and another for the rest.
+func orShort[S any](least int, vector, short func(*S, unsafe.Pointer, int, int, int)) func(*S, unsafe.Pointer, int, int, int) {
+	return func(sums *S, x unsafe.Pointer, rows, n, stride int) {
+		if n >= least {
+			vector(sums, x, rows, n, stride)
+		} else {
+			short(sums, x, rows, n, stride)
+		}
+	}
+}
+
 // A matrix is the columns first <= j < n of a SumsFunc's argument.
 type matrix struct {
 	x                      unsafe.Pointer
