@@ -78,19 +78,19 @@ func (m *Moments) Statistic(stat Stat, p *SummaryParams) float64 {
 func (m *Moments) form(stat Stat, adjusted bool) float64 {
 	n := float64(m.N)
 	variance := m.M2 / n
-	skewness, kurtosis := m.M3/n/(variance*math.Sqrt(variance)), m.M4/n/(variance*variance)-3
-	switch {
-	case variance == 0:
-		return math.NaN()
-	case !adjusted && stat == Skewness:
-		return skewness
-	case !adjusted:
-		return kurtosis
-	case stat == Skewness && n > 2:
-		return skewness * math.Sqrt(n*(n-1)) / (n - 2)
-	case stat == Kurtosis && n > 3:
-		return ((n+1)*kurtosis + 6) * (n - 1) / ((n - 2) * (n - 3))
-	default:
+	if variance == 0 || adjusted && (n < 3 || n < 4 && stat == Kurtosis) {
 		return math.NaN()
 	}
+	if stat == Skewness {
+		skewness := m.M3 / (m.M2 * math.Sqrt(variance))
+		if adjusted {
+			skewness *= math.Sqrt(n*(n-1)) / (n - 2)
+		}
+		return skewness
+	}
+	kurtosis := m.M4/(m.M2*variance) - 3
+	if adjusted {
+		kurtosis = ((n+1)*kurtosis + 6) * (n - 1) / ((n - 2) * (n - 3))
+	}
+	return kurtosis
 }

@@ -8,3 +8,8 @@ generate-x86:
 
 lint-x86-generator:
 	cd kernels/cpu/internal/gen && $(GO) vet . && golangci-lint run .
+
+# Runs the AVX-512 loops in an emulator, for a machine that lacks them. The script names the packages it needs.
+test-avx512:
+	CGO_ENABLED=0 TADPOLE_EXPECT_CPU=avx512 $(GO) test -exec $(CURDIR)/kernels/cpu/internal/avx512-exec \
+		./kernels/cpu/internal/simd -run 'Expected|Loops/avx512' -skip 'Loops//tofloat16'

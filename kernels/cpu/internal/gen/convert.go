@@ -116,6 +116,17 @@ func (v isa) narrowingConversions() {
 			VMOVUPS(v.apply(VXORPS, x, over), dst)
 		}
 	})
+	v.convert("Float32", "Uint32", func() func(dst, src Mem) {
+		zero, half, past := v.zero(), v.splat(float32(0x1p31)), v.splat(float32(0x1p32))
+		return func(dst, src Mem) {
+			x, over := v.apply(VMAXPS, v.load(src), zero), YMM() // NaN gives the second
+			low, high := YMM(), v.apply(VMAXPS, v.apply(VSUBPS, x, half), zero)
+			VCMPPS(U8(cmpGreaterEqual), past, x, over)
+			VCVTTPS2DQ(x, low) // just the top bit, from 2^31 on
+			VCVTTPS2DQ(high, high)
+			VMOVUPS(v.apply(VORPS, v.apply(VORPS, low, high), over), dst)
+		}
+	})
 	for _, from := range []string{"Int32", "Int64"} {
 		v.saturateTo(from, "Int8")
 		v.saturateTo(from, "Int16")

@@ -13,6 +13,7 @@ func (s *Set) addShared() {
 	s.setConvert(shape.Float32, shape.Float16, 16, convertFloat32ToFloat16AVX2)
 	s.setConvert(shape.Float32, shape.BFloat16, 16, convertFloat32ToBFloat16AVX2)
 	s.setConvert(shape.Float32, shape.Int32, 16, convertFloat32ToInt32AVX2)
+	s.setConvert(shape.Float32, shape.Uint32, 16, convertFloat32ToUint32AVX2)
 	s.setConvert(shape.Int32, shape.Int8, 16, convertInt32ToInt8AVX2)
 	s.setConvert(shape.Int32, shape.Int16, 16, convertInt32ToInt16AVX2)
 	s.setConvert(shape.Int64, shape.Int8, 8, convertInt64ToInt8AVX2)
@@ -193,6 +194,9 @@ func convertFloat32ToBFloat16AVX2(dst, src unsafe.Pointer, n int)
 
 //go:noescape
 func convertFloat32ToInt32AVX2(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func convertFloat32ToUint32AVX2(dst, src unsafe.Pointer, n int)
 
 //go:noescape
 func convertInt32ToInt8AVX2(dst, src unsafe.Pointer, n int)

@@ -126,6 +126,48 @@ DATA consta1a4d365<>+0(SB)/8, $0x4f0000004f000000
 DATA consta1a4d365<>+8(SB)/8, $0x4f0000004f000000
 GLOBL consta1a4d365<>(SB), RODATA|NOPTR, $16
 
+// func convertFloat32ToUint32AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX2
+TEXT ·convertFloat32ToUint32AVX2(SB), NOSPLIT, $0-24
+	MOVQ           dst+0(FP), AX
+	MOVQ           src+8(FP), CX
+	MOVQ           n+16(FP), DX
+	VXORPS         Y0, Y0, Y0
+	VBROADCASTI128 consta1a4d365<>+0(SB), Y1
+	VBROADCASTI128 constd80e3c65<>+0(SB), Y2
+	XORQ           BX, BX
+
+loop:
+	VMOVUPS    (CX)(BX*4), Y3
+	VMAXPS     Y0, Y3, Y3
+	VSUBPS     Y1, Y3, Y4
+	VMAXPS     Y0, Y4, Y5
+	VCMPPS     $0x1d, Y2, Y3, Y4
+	VCVTTPS2DQ Y3, Y3
+	VCVTTPS2DQ Y5, Y5
+	VORPS      Y5, Y3, Y3
+	VORPS      Y4, Y3, Y3
+	VMOVUPS    Y3, (AX)(BX*4)
+	VMOVUPS    32(CX)(BX*4), Y3
+	VMAXPS     Y0, Y3, Y3
+	VSUBPS     Y1, Y3, Y4
+	VMAXPS     Y0, Y4, Y5
+	VCMPPS     $0x1d, Y2, Y3, Y4
+	VCVTTPS2DQ Y3, Y3
+	VCVTTPS2DQ Y5, Y5
+	VORPS      Y5, Y3, Y3
+	VORPS      Y4, Y3, Y3
+	VMOVUPS    Y3, 32(AX)(BX*4)
+	ADDQ       $0x10, BX
+	CMPQ       BX, DX
+	JL         loop
+	VZEROUPPER
+	RET
+
+DATA constd80e3c65<>+0(SB)/8, $0x4f8000004f800000
+DATA constd80e3c65<>+8(SB)/8, $0x4f8000004f800000
+GLOBL constd80e3c65<>(SB), RODATA|NOPTR, $16
+
 // func convertInt32ToInt8AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX
 TEXT ·convertInt32ToInt8AVX2(SB), NOSPLIT, $0-24
@@ -8653,7 +8695,7 @@ one_done:
 	RET
 
 // func sumRowsFloat32FullAVX2(sums uintptr, x uintptr, rows int, n int, stride int)
-// Requires: AVX, FMA3
+// Requires: AVX, AVX2, FMA3
 TEXT ·sumRowsFloat32FullAVX2(SB), NOSPLIT, $0-40
 	MOVQ  sums+0(FP), AX
 	MOVQ  x+8(FP), CX
@@ -8669,30 +8711,28 @@ TEXT ·sumRowsFloat32FullAVX2(SB), NOSPLIT, $0-40
 	JL    several_done
 
 several:
-	MOVQ         AX, R9
-	MOVQ         CX, R10
-	VBROADCASTSD (R9), Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VBROADCASTSD 41280(R9), Y5
-	VBROADCASTSD 49536(R9), Y6
-	VBROADCASTSD (R9)(R8*1), Y7
-	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
-	VXORPS       Y10, Y10, Y10
-	VXORPS       Y11, Y11, Y11
-	VBROADCASTSD 41280(R9)(R8*1), Y12
-	VBROADCASTSD 49536(R9)(R8*1), Y13
-	MOVQ         BX, R11
-	SUBQ         $0x00000008, R11
-	JL           several_by2_done
+	MOVQ           AX, R9
+	MOVQ           CX, R10
+	VBROADCASTSD   (R9), Y0
+	VXORPS         Y1, Y1, Y1
+	VXORPS         Y2, Y2, Y2
+	VXORPS         Y3, Y3, Y3
+	VXORPS         Y4, Y4, Y4
+	VBROADCASTI128 const64e62765<>+0(SB), Y5
+	VBROADCASTI128 const99333765<>+0(SB), Y6
+	VBROADCASTSD   (R9)(R8*1), Y7
+	VXORPS         Y8, Y8, Y8
+	VXORPS         Y9, Y9, Y9
+	VXORPS         Y10, Y10, Y10
+	VXORPS         Y11, Y11, Y11
+	VBROADCASTI128 const64e62765<>+0(SB), Y12
+	VBROADCASTI128 const99333765<>+0(SB), Y13
+	MOVQ           BX, R11
+	SUBQ           $0x00000008, R11
+	JL             several_by2_done
 
 several_by2:
 	VCVTPS2PD   (R10), Y14
-	VMINPD      Y5, Y14, Y5
-	VMAXPD      Y6, Y14, Y6
 	VSUBPD      Y0, Y14, Y14
 	VADDPD      Y14, Y1, Y1
 	VMULPD      Y14, Y14, Y15
@@ -8700,8 +8740,6 @@ several_by2:
 	VFMADD231PD Y15, Y14, Y3
 	VFMADD231PD Y15, Y15, Y4
 	VCVTPS2PD   (R10)(DI*1), Y14
-	VMINPD      Y12, Y14, Y12
-	VMAXPD      Y13, Y14, Y13
 	VSUBPD      Y7, Y14, Y14
 	VADDPD      Y14, Y8, Y8
 	VMULPD      Y14, Y14, Y15
@@ -8709,8 +8747,6 @@ several_by2:
 	VFMADD231PD Y15, Y14, Y10
 	VFMADD231PD Y15, Y15, Y11
 	VCVTPS2PD   16(R10), Y14
-	VMINPD      Y5, Y14, Y5
-	VMAXPD      Y6, Y14, Y6
 	VSUBPD      Y0, Y14, Y14
 	VADDPD      Y14, Y1, Y1
 	VMULPD      Y14, Y14, Y15
@@ -8718,14 +8754,18 @@ several_by2:
 	VFMADD231PD Y15, Y14, Y3
 	VFMADD231PD Y15, Y15, Y4
 	VCVTPS2PD   16(R10)(DI*1), Y14
-	VMINPD      Y12, Y14, Y12
-	VMAXPD      Y13, Y14, Y13
 	VSUBPD      Y7, Y14, Y14
 	VADDPD      Y14, Y8, Y8
 	VMULPD      Y14, Y14, Y15
 	VADDPD      Y15, Y9, Y9
 	VFMADD231PD Y15, Y14, Y10
 	VFMADD231PD Y15, Y15, Y11
+	VMOVUPS     (R10), Y14
+	VMINPS      Y5, Y14, Y5
+	VMAXPS      Y6, Y14, Y6
+	VMOVUPS     (R10)(DI*1), Y14
+	VMINPS      Y12, Y14, Y12
+	VMAXPS      Y13, Y14, Y13
 	ADDQ        $0x00000020, R10
 	SUBQ        $0x00000008, R11
 	JGE         several_by2
@@ -8736,54 +8776,58 @@ several_by2_done:
 	JL   several_by1_done
 
 several_by1:
-	VCVTPS2PD   (R10), Y14
-	VMINPD      Y5, Y14, Y5
-	VMAXPD      Y6, Y14, Y6
-	VSUBPD      Y0, Y14, Y14
-	VADDPD      Y14, Y1, Y1
-	VMULPD      Y14, Y14, Y15
-	VADDPD      Y15, Y2, Y2
-	VFMADD231PD Y15, Y14, Y3
-	VFMADD231PD Y15, Y15, Y4
-	VCVTPS2PD   (R10)(DI*1), Y14
-	VMINPD      Y12, Y14, Y12
-	VMAXPD      Y13, Y14, Y13
-	VSUBPD      Y7, Y14, Y14
-	VADDPD      Y14, Y8, Y8
-	VMULPD      Y14, Y14, Y15
-	VADDPD      Y15, Y9, Y9
-	VFMADD231PD Y15, Y14, Y10
-	VFMADD231PD Y15, Y15, Y11
-	ADDQ        $0x00000010, R10
-	SUBQ        $0x00000004, R11
-	JGE         several_by1
+	VCVTPS2PD      (R10), Y14
+	VSUBPD         Y0, Y14, Y14
+	VADDPD         Y14, Y1, Y1
+	VMULPD         Y14, Y14, Y15
+	VADDPD         Y15, Y2, Y2
+	VFMADD231PD    Y15, Y14, Y3
+	VFMADD231PD    Y15, Y15, Y4
+	VCVTPS2PD      (R10)(DI*1), Y14
+	VSUBPD         Y7, Y14, Y14
+	VADDPD         Y14, Y8, Y8
+	VMULPD         Y14, Y14, Y15
+	VADDPD         Y15, Y9, Y9
+	VFMADD231PD    Y15, Y14, Y10
+	VFMADD231PD    Y15, Y15, Y11
+	VBROADCASTF128 (R10), Y14
+	VMINPS         Y5, Y14, Y5
+	VMAXPS         Y6, Y14, Y6
+	VBROADCASTF128 (R10)(DI*1), Y14
+	VMINPS         Y12, Y14, Y12
+	VMAXPS         Y13, Y14, Y13
+	ADDQ           $0x00000010, R10
+	SUBQ           $0x00000004, R11
+	JGE            several_by1
 
 several_by1_done:
-	ADDQ        $0x00000004, R11
-	JZ          several_whole
-	LEAQ        -16(R10)(R11*4), R10
-	LEAQ        const839c9385<>+0(SB), R12
-	LEAQ        32(R12)(R11*8), R11
-	VCVTPS2PD   (R10), Y14
-	VMINPD      Y5, Y14, Y5
-	VMAXPD      Y6, Y14, Y6
-	VSUBPD      Y0, Y14, Y14
-	VANDPD      (R11), Y14, Y14
-	VADDPD      Y14, Y1, Y1
-	VMULPD      Y14, Y14, Y0
-	VADDPD      Y0, Y2, Y2
-	VFMADD231PD Y0, Y14, Y3
-	VFMADD231PD Y0, Y0, Y4
-	VCVTPS2PD   (R10)(DI*1), Y0
-	VMINPD      Y12, Y0, Y12
-	VMAXPD      Y13, Y0, Y13
-	VSUBPD      Y7, Y0, Y0
-	VANDPD      (R11), Y0, Y0
-	VADDPD      Y0, Y8, Y8
-	VMULPD      Y0, Y0, Y7
-	VADDPD      Y7, Y9, Y9
-	VFMADD231PD Y7, Y0, Y10
-	VFMADD231PD Y7, Y7, Y11
+	ADDQ           $0x00000004, R11
+	JZ             several_whole
+	LEAQ           -16(R10)(R11*4), R10
+	LEAQ           const839c9385<>+0(SB), R12
+	LEAQ           32(R12)(R11*8), R11
+	VCVTPS2PD      (R10), Y14
+	VSUBPD         Y0, Y14, Y14
+	VANDPD         (R11), Y14, Y14
+	VADDPD         Y14, Y1, Y1
+	VMULPD         Y14, Y14, Y0
+	VADDPD         Y0, Y2, Y2
+	VFMADD231PD    Y0, Y14, Y3
+	VFMADD231PD    Y0, Y0, Y4
+	VBROADCASTF128 (R10), Y0
+	VMINPS         Y5, Y0, Y5
+	VMAXPS         Y6, Y0, Y6
+	VCVTPS2PD      (R10)(DI*1), Y0
+	VSUBPD         Y7, Y0, Y0
+	VANDPD         (R11), Y0, Y0
+	VADDPD         Y0, Y8, Y8
+	VMULPD         Y0, Y0, Y7
+	VADDPD         Y7, Y9, Y9
+	VFMADD231PD    Y7, Y0, Y10
+	VFMADD231PD    Y7, Y7, Y11
+	VBROADCASTF128 (R10)(DI*1), Y0
+	VMINPS         Y12, Y0, Y12
+	VMAXPS         Y13, Y0, Y13
 
 several_whole:
 	VEXTRACTF128 $0x01, Y1, X0
@@ -8815,16 +8859,22 @@ several_whole:
 	VADDPD       X0, X4, X4
 	VMOVQ        X4, 33024(R9)
 	VEXTRACTF128 $0x01, Y5, X0
-	VMINPD       X0, X5, X5
+	VMINPS       X0, X5, X5
 	VPSRLDQ      $0x08, X5, X0
-	VMINPD       X0, X5, X5
+	VMINPS       X0, X5, X5
+	VPSRLDQ      $0x04, X5, X0
+	VMINPS       X0, X5, X5
+	VCVTPS2PD    X5, X5
 	VMOVQ        41280(R9), X0
 	VMINPD       X0, X5, X5
 	VMOVQ        X5, 41280(R9)
 	VEXTRACTF128 $0x01, Y6, X0
-	VMAXPD       X0, X6, X6
+	VMAXPS       X0, X6, X6
 	VPSRLDQ      $0x08, X6, X0
-	VMAXPD       X0, X6, X6
+	VMAXPS       X0, X6, X6
+	VPSRLDQ      $0x04, X6, X0
+	VMAXPS       X0, X6, X6
+	VCVTPS2PD    X6, X6
 	VMOVQ        49536(R9), X0
 	VMAXPD       X0, X6, X6
 	VMOVQ        X6, 49536(R9)
@@ -8857,16 +8907,22 @@ several_whole:
 	VADDPD       X0, X11, X11
 	VMOVQ        X11, 33024(R9)(R8*1)
 	VEXTRACTF128 $0x01, Y12, X0
-	VMINPD       X0, X12, X12
+	VMINPS       X0, X12, X12
 	VPSRLDQ      $0x08, X12, X0
-	VMINPD       X0, X12, X12
+	VMINPS       X0, X12, X12
+	VPSRLDQ      $0x04, X12, X0
+	VMINPS       X0, X12, X12
+	VCVTPS2PD    X12, X12
 	VMOVQ        41280(R9)(R8*1), X0
 	VMINPD       X0, X12, X12
 	VMOVQ        X12, 41280(R9)(R8*1)
 	VEXTRACTF128 $0x01, Y13, X0
-	VMAXPD       X0, X13, X13
+	VMAXPS       X0, X13, X13
 	VPSRLDQ      $0x08, X13, X0
-	VMAXPD       X0, X13, X13
+	VMAXPS       X0, X13, X13
+	VPSRLDQ      $0x04, X13, X0
+	VMAXPS       X0, X13, X13
+	VCVTPS2PD    X13, X13
 	VMOVQ        49536(R9)(R8*1), X0
 	VMAXPD       X0, X13, X13
 	VMOVQ        X13, 49536(R9)(R8*1)
@@ -8883,44 +8939,41 @@ several_done:
 	JL   one_done
 
 one:
-	MOVQ         AX, DI
-	MOVQ         CX, R8
-	VBROADCASTSD (DI), Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VBROADCASTSD 41280(DI), Y5
-	VBROADCASTSD 49536(DI), Y6
-	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
-	VXORPS       Y10, Y10, Y10
-	VBROADCASTSD 41280(DI), Y11
-	VBROADCASTSD 49536(DI), Y12
-	MOVQ         BX, R9
-	SUBQ         $0x00000008, R9
-	JL           one_by2_done
+	MOVQ           AX, DI
+	MOVQ           CX, R8
+	VBROADCASTSD   (DI), Y0
+	VXORPS         Y1, Y1, Y1
+	VXORPS         Y2, Y2, Y2
+	VXORPS         Y3, Y3, Y3
+	VXORPS         Y4, Y4, Y4
+	VBROADCASTI128 const64e62765<>+0(SB), Y5
+	VBROADCASTI128 const99333765<>+0(SB), Y6
+	VXORPS         Y7, Y7, Y7
+	VXORPS         Y8, Y8, Y8
+	VXORPS         Y9, Y9, Y9
+	VXORPS         Y10, Y10, Y10
+	MOVQ           BX, R9
+	SUBQ           $0x00000008, R9
+	JL             one_by2_done
 
 one_by2:
-	VCVTPS2PD   (R8), Y13
-	VMINPD      Y5, Y13, Y5
-	VMAXPD      Y6, Y13, Y6
-	VSUBPD      Y0, Y13, Y13
-	VADDPD      Y13, Y1, Y1
-	VMULPD      Y13, Y13, Y14
-	VADDPD      Y14, Y2, Y2
-	VFMADD231PD Y14, Y13, Y3
-	VFMADD231PD Y14, Y14, Y4
-	VCVTPS2PD   16(R8), Y13
-	VMINPD      Y11, Y13, Y11
-	VMAXPD      Y12, Y13, Y12
-	VSUBPD      Y0, Y13, Y13
-	VADDPD      Y13, Y7, Y7
-	VMULPD      Y13, Y13, Y14
-	VADDPD      Y14, Y8, Y8
-	VFMADD231PD Y14, Y13, Y9
-	VFMADD231PD Y14, Y14, Y10
+	VCVTPS2PD   (R8), Y11
+	VSUBPD      Y0, Y11, Y11
+	VADDPD      Y11, Y1, Y1
+	VMULPD      Y11, Y11, Y12
+	VADDPD      Y12, Y2, Y2
+	VFMADD231PD Y12, Y11, Y3
+	VFMADD231PD Y12, Y12, Y4
+	VCVTPS2PD   16(R8), Y11
+	VSUBPD      Y0, Y11, Y11
+	VADDPD      Y11, Y7, Y7
+	VMULPD      Y11, Y11, Y12
+	VADDPD      Y12, Y8, Y8
+	VFMADD231PD Y12, Y11, Y9
+	VFMADD231PD Y12, Y12, Y10
+	VMOVUPS     (R8), Y11
+	VMINPS      Y5, Y11, Y5
+	VMAXPS      Y6, Y11, Y6
 	ADDQ        $0x00000020, R8
 	SUBQ        $0x00000008, R9
 	JGE         one_by2
@@ -8931,35 +8984,37 @@ one_by2_done:
 	JL   one_by1_done
 
 one_by1:
-	VCVTPS2PD   (R8), Y13
-	VMINPD      Y5, Y13, Y5
-	VMAXPD      Y6, Y13, Y6
-	VSUBPD      Y0, Y13, Y13
-	VADDPD      Y13, Y1, Y1
-	VMULPD      Y13, Y13, Y14
-	VADDPD      Y14, Y2, Y2
-	VFMADD231PD Y14, Y13, Y3
-	VFMADD231PD Y14, Y14, Y4
-	ADDQ        $0x00000010, R8
-	SUBQ        $0x00000004, R9
-	JGE         one_by1
+	VCVTPS2PD      (R8), Y11
+	VSUBPD         Y0, Y11, Y11
+	VADDPD         Y11, Y1, Y1
+	VMULPD         Y11, Y11, Y12
+	VADDPD         Y12, Y2, Y2
+	VFMADD231PD    Y12, Y11, Y3
+	VFMADD231PD    Y12, Y12, Y4
+	VBROADCASTF128 (R8), Y11
+	VMINPS         Y5, Y11, Y5
+	VMAXPS         Y6, Y11, Y6
+	ADDQ           $0x00000010, R8
+	SUBQ           $0x00000004, R9
+	JGE            one_by1
 
 one_by1_done:
-	ADDQ        $0x00000004, R9
-	JZ          one_whole
-	LEAQ        -16(R8)(R9*4), R8
-	LEAQ        const839c9385<>+0(SB), R10
-	LEAQ        32(R10)(R9*8), R9
-	VCVTPS2PD   (R8), Y13
-	VMINPD      Y5, Y13, Y5
-	VMAXPD      Y6, Y13, Y6
-	VSUBPD      Y0, Y13, Y13
-	VANDPD      (R9), Y13, Y13
-	VADDPD      Y13, Y1, Y1
-	VMULPD      Y13, Y13, Y0
-	VADDPD      Y0, Y2, Y2
-	VFMADD231PD Y0, Y13, Y3
-	VFMADD231PD Y0, Y0, Y4
+	ADDQ           $0x00000004, R9
+	JZ             one_whole
+	LEAQ           -16(R8)(R9*4), R8
+	LEAQ           const839c9385<>+0(SB), R10
+	LEAQ           32(R10)(R9*8), R9
+	VCVTPS2PD      (R8), Y11
+	VSUBPD         Y0, Y11, Y11
+	VANDPD         (R9), Y11, Y11
+	VADDPD         Y11, Y1, Y1
+	VMULPD         Y11, Y11, Y0
+	VADDPD         Y0, Y2, Y2
+	VFMADD231PD    Y0, Y11, Y3
+	VFMADD231PD    Y0, Y0, Y4
+	VBROADCASTF128 (R8), Y0
+	VMINPS         Y5, Y0, Y5
+	VMAXPS         Y6, Y0, Y6
 
 one_whole:
 	VADDPD       Y7, Y1, Y1
@@ -8994,19 +9049,23 @@ one_whole:
 	VMOVQ        33024(DI), X0
 	VADDPD       X0, X4, X4
 	VMOVQ        X4, 33024(DI)
-	VMINPD       Y11, Y5, Y5
 	VEXTRACTF128 $0x01, Y5, X0
-	VMINPD       X0, X5, X5
+	VMINPS       X0, X5, X5
 	VPSRLDQ      $0x08, X5, X0
-	VMINPD       X0, X5, X5
+	VMINPS       X0, X5, X5
+	VPSRLDQ      $0x04, X5, X0
+	VMINPS       X0, X5, X5
+	VCVTPS2PD    X5, X5
 	VMOVQ        41280(DI), X0
 	VMINPD       X0, X5, X5
 	VMOVQ        X5, 41280(DI)
-	VMAXPD       Y12, Y6, Y6
 	VEXTRACTF128 $0x01, Y6, X0
-	VMAXPD       X0, X6, X6
+	VMAXPS       X0, X6, X6
 	VPSRLDQ      $0x08, X6, X0
-	VMAXPD       X0, X6, X6
+	VMAXPS       X0, X6, X6
+	VPSRLDQ      $0x04, X6, X0
+	VMAXPS       X0, X6, X6
+	VCVTPS2PD    X6, X6
 	VMOVQ        49536(DI), X0
 	VMAXPD       X0, X6, X6
 	VMOVQ        X6, 49536(DI)
@@ -9019,6 +9078,14 @@ one_done:
 	ADDQ $0x00000001, DX
 	VZEROUPPER
 	RET
+
+DATA const64e62765<>+0(SB)/8, $0x7f8000007f800000
+DATA const64e62765<>+8(SB)/8, $0x7f8000007f800000
+GLOBL const64e62765<>(SB), RODATA|NOPTR, $16
+
+DATA const99333765<>+0(SB)/8, $0xff800000ff800000
+DATA const99333765<>+8(SB)/8, $0xff800000ff800000
+GLOBL const99333765<>(SB), RODATA|NOPTR, $16
 
 // func sumColumnsFloat32FullAVX2(sums uintptr, x uintptr, rows int, n int, stride int)
 // Requires: AVX, FMA3
@@ -9618,51 +9685,48 @@ TEXT ·sumRowsFloat32FullSkipNaNAVX2(SB), NOSPLIT, $0-40
 	JL   one_done
 
 one:
-	MOVQ         AX, DI
-	MOVQ         CX, R8
-	VBROADCASTSD (DI), Y0
-	VXORPS       Y1, Y1, Y1
-	VXORPS       Y2, Y2, Y2
-	VXORPS       Y3, Y3, Y3
-	VXORPS       Y4, Y4, Y4
-	VBROADCASTSD 41280(DI), Y5
-	VBROADCASTSD 49536(DI), Y6
-	VXORPS       Y7, Y7, Y7
-	VXORPS       Y8, Y8, Y8
-	VXORPS       Y9, Y9, Y9
-	VXORPS       Y10, Y10, Y10
-	VXORPS       Y11, Y11, Y11
-	VBROADCASTSD 41280(DI), Y12
-	VBROADCASTSD 49536(DI), Y13
-	MOVQ         BX, R9
-	SUBQ         $0x00000008, R9
-	JL           one_by2_done
+	MOVQ           AX, DI
+	MOVQ           CX, R8
+	VBROADCASTSD   (DI), Y0
+	VXORPS         Y1, Y1, Y1
+	VXORPS         Y2, Y2, Y2
+	VXORPS         Y3, Y3, Y3
+	VXORPS         Y4, Y4, Y4
+	VBROADCASTI128 const64e62765<>+0(SB), Y5
+	VBROADCASTI128 const99333765<>+0(SB), Y6
+	VXORPS         Y7, Y7, Y7
+	VXORPS         Y8, Y8, Y8
+	VXORPS         Y9, Y9, Y9
+	VXORPS         Y10, Y10, Y10
+	VXORPS         Y11, Y11, Y11
+	MOVQ           BX, R9
+	SUBQ           $0x00000008, R9
+	JL             one_by2_done
 
 one_by2:
-	VCVTPS2PD   (R8), Y14
-	VMINPD      Y5, Y14, Y5
-	VMAXPD      Y6, Y14, Y6
-	VCMPPD      $0x07, Y14, Y14, Y15
-	VPSUBQ      Y15, Y7, Y7
-	VSUBPD      Y0, Y14, Y14
-	VANDPD      Y15, Y14, Y14
-	VADDPD      Y14, Y1, Y1
-	VMULPD      Y14, Y14, Y15
-	VADDPD      Y15, Y2, Y2
-	VFMADD231PD Y15, Y14, Y3
-	VFMADD231PD Y15, Y15, Y4
-	VCVTPS2PD   16(R8), Y14
-	VMINPD      Y12, Y14, Y12
-	VMAXPD      Y13, Y14, Y13
-	VCMPPD      $0x07, Y14, Y14, Y15
-	VPSUBQ      Y15, Y7, Y7
-	VSUBPD      Y0, Y14, Y14
-	VANDPD      Y15, Y14, Y14
-	VADDPD      Y14, Y8, Y8
-	VMULPD      Y14, Y14, Y15
-	VADDPD      Y15, Y9, Y9
-	VFMADD231PD Y15, Y14, Y10
-	VFMADD231PD Y15, Y15, Y11
+	VCVTPS2PD   (R8), Y12
+	VCMPPD      $0x07, Y12, Y12, Y13
+	VPSUBQ      Y13, Y7, Y7
+	VSUBPD      Y0, Y12, Y12
+	VANDPD      Y13, Y12, Y12
+	VADDPD      Y12, Y1, Y1
+	VMULPD      Y12, Y12, Y13
+	VADDPD      Y13, Y2, Y2
+	VFMADD231PD Y13, Y12, Y3
+	VFMADD231PD Y13, Y13, Y4
+	VCVTPS2PD   16(R8), Y12
+	VCMPPD      $0x07, Y12, Y12, Y13
+	VPSUBQ      Y13, Y7, Y7
+	VSUBPD      Y0, Y12, Y12
+	VANDPD      Y13, Y12, Y12
+	VADDPD      Y12, Y8, Y8
+	VMULPD      Y12, Y12, Y13
+	VADDPD      Y13, Y9, Y9
+	VFMADD231PD Y13, Y12, Y10
+	VFMADD231PD Y13, Y13, Y11
+	VMOVUPS     (R8), Y12
+	VMINPS      Y5, Y12, Y5
+	VMAXPS      Y6, Y12, Y6
 	ADDQ        $0x00000020, R8
 	SUBQ        $0x00000008, R9
 	JGE         one_by2
@@ -9673,41 +9737,43 @@ one_by2_done:
 	JL   one_by1_done
 
 one_by1:
-	VCVTPS2PD   (R8), Y14
-	VMINPD      Y5, Y14, Y5
-	VMAXPD      Y6, Y14, Y6
-	VCMPPD      $0x07, Y14, Y14, Y15
-	VPSUBQ      Y15, Y7, Y7
-	VSUBPD      Y0, Y14, Y14
-	VANDPD      Y15, Y14, Y14
-	VADDPD      Y14, Y1, Y1
-	VMULPD      Y14, Y14, Y15
-	VADDPD      Y15, Y2, Y2
-	VFMADD231PD Y15, Y14, Y3
-	VFMADD231PD Y15, Y15, Y4
-	ADDQ        $0x00000010, R8
-	SUBQ        $0x00000004, R9
-	JGE         one_by1
+	VCVTPS2PD      (R8), Y12
+	VCMPPD         $0x07, Y12, Y12, Y13
+	VPSUBQ         Y13, Y7, Y7
+	VSUBPD         Y0, Y12, Y12
+	VANDPD         Y13, Y12, Y12
+	VADDPD         Y12, Y1, Y1
+	VMULPD         Y12, Y12, Y13
+	VADDPD         Y13, Y2, Y2
+	VFMADD231PD    Y13, Y12, Y3
+	VFMADD231PD    Y13, Y13, Y4
+	VBROADCASTF128 (R8), Y12
+	VMINPS         Y5, Y12, Y5
+	VMAXPS         Y6, Y12, Y6
+	ADDQ           $0x00000010, R8
+	SUBQ           $0x00000004, R9
+	JGE            one_by1
 
 one_by1_done:
-	ADDQ        $0x00000004, R9
-	JZ          one_whole
-	LEAQ        -16(R8)(R9*4), R8
-	LEAQ        const839c9385<>+0(SB), R10
-	LEAQ        32(R10)(R9*8), R9
-	VCVTPS2PD   (R8), Y14
-	VMINPD      Y5, Y14, Y5
-	VMAXPD      Y6, Y14, Y6
-	VCMPPD      $0x07, Y14, Y14, Y15
-	VANDPD      (R9), Y15, Y15
-	VPSUBQ      Y15, Y7, Y7
-	VSUBPD      Y0, Y14, Y14
-	VANDPD      Y15, Y14, Y14
-	VADDPD      Y14, Y1, Y1
-	VMULPD      Y14, Y14, Y0
-	VADDPD      Y0, Y2, Y2
-	VFMADD231PD Y0, Y14, Y3
-	VFMADD231PD Y0, Y0, Y4
+	ADDQ           $0x00000004, R9
+	JZ             one_whole
+	LEAQ           -16(R8)(R9*4), R8
+	LEAQ           const839c9385<>+0(SB), R10
+	LEAQ           32(R10)(R9*8), R9
+	VCVTPS2PD      (R8), Y12
+	VCMPPD         $0x07, Y12, Y12, Y13
+	VANDPD         (R9), Y13, Y13
+	VPSUBQ         Y13, Y7, Y7
+	VSUBPD         Y0, Y12, Y12
+	VANDPD         Y13, Y12, Y12
+	VADDPD         Y12, Y1, Y1
+	VMULPD         Y12, Y12, Y0
+	VADDPD         Y0, Y2, Y2
+	VFMADD231PD    Y0, Y12, Y3
+	VFMADD231PD    Y0, Y0, Y4
+	VBROADCASTF128 (R8), Y0
+	VMINPS         Y5, Y0, Y5
+	VMAXPS         Y6, Y0, Y6
 
 one_whole:
 	VADDPD       Y8, Y1, Y1
@@ -9742,19 +9808,23 @@ one_whole:
 	VMOVQ        33024(DI), X0
 	VADDPD       X0, X4, X4
 	VMOVQ        X4, 33024(DI)
-	VMINPD       Y12, Y5, Y5
 	VEXTRACTF128 $0x01, Y5, X0
-	VMINPD       X0, X5, X5
+	VMINPS       X0, X5, X5
 	VPSRLDQ      $0x08, X5, X0
-	VMINPD       X0, X5, X5
+	VMINPS       X0, X5, X5
+	VPSRLDQ      $0x04, X5, X0
+	VMINPS       X0, X5, X5
+	VCVTPS2PD    X5, X5
 	VMOVQ        41280(DI), X0
 	VMINPD       X0, X5, X5
 	VMOVQ        X5, 41280(DI)
-	VMAXPD       Y13, Y6, Y6
 	VEXTRACTF128 $0x01, Y6, X0
-	VMAXPD       X0, X6, X6
+	VMAXPS       X0, X6, X6
 	VPSRLDQ      $0x08, X6, X0
-	VMAXPD       X0, X6, X6
+	VMAXPS       X0, X6, X6
+	VPSRLDQ      $0x04, X6, X0
+	VMAXPS       X0, X6, X6
+	VCVTPS2PD    X6, X6
 	VMOVQ        49536(DI), X0
 	VMAXPD       X0, X6, X6
 	VMOVQ        X6, 49536(DI)
@@ -17834,30 +17904,28 @@ TEXT ·sumRowsFloat32FullAVX512(SB), NOSPLIT, $0-40
 	JL    several_done
 
 several:
-	MOVQ         AX, R9
-	MOVQ         CX, R10
-	VBROADCASTSD (R9), Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VBROADCASTSD 41280(R9), Z5
-	VBROADCASTSD 49536(R9), Z6
-	VBROADCASTSD (R9)(R8*1), Z7
-	VXORPS       Z8, Z8, Z8
-	VXORPS       Z9, Z9, Z9
-	VXORPS       Z10, Z10, Z10
-	VXORPS       Z11, Z11, Z11
-	VBROADCASTSD 41280(R9)(R8*1), Z12
-	VBROADCASTSD 49536(R9)(R8*1), Z13
-	MOVQ         BX, R11
-	SUBQ         $0x00000010, R11
-	JL           several_by2_done
+	MOVQ            AX, R9
+	MOVQ            CX, R10
+	VBROADCASTSD    (R9), Z0
+	VXORPS          Z1, Z1, Z1
+	VXORPS          Z2, Z2, Z2
+	VXORPS          Z3, Z3, Z3
+	VXORPS          Z4, Z4, Z4
+	VBROADCASTI32X4 const64e62765<>+0(SB), Z5
+	VBROADCASTI32X4 const99333765<>+0(SB), Z6
+	VBROADCASTSD    (R9)(R8*1), Z7
+	VXORPS          Z8, Z8, Z8
+	VXORPS          Z9, Z9, Z9
+	VXORPS          Z10, Z10, Z10
+	VXORPS          Z11, Z11, Z11
+	VBROADCASTI32X4 const64e62765<>+0(SB), Z12
+	VBROADCASTI32X4 const99333765<>+0(SB), Z13
+	MOVQ            BX, R11
+	SUBQ            $0x00000010, R11
+	JL              several_by2_done
 
 several_by2:
 	VCVTPS2PD   (R10), Z14
-	VMINPD      Z5, Z14, Z5
-	VMAXPD      Z6, Z14, Z6
 	VSUBPD      Z0, Z14, Z14
 	VADDPD      Z14, Z1, Z1
 	VMULPD      Z14, Z14, Z15
@@ -17865,8 +17933,6 @@ several_by2:
 	VFMADD231PD Z15, Z14, Z3
 	VFMADD231PD Z15, Z15, Z4
 	VCVTPS2PD   (R10)(DI*1), Z14
-	VMINPD      Z12, Z14, Z12
-	VMAXPD      Z13, Z14, Z13
 	VSUBPD      Z7, Z14, Z14
 	VADDPD      Z14, Z8, Z8
 	VMULPD      Z14, Z14, Z15
@@ -17874,8 +17940,6 @@ several_by2:
 	VFMADD231PD Z15, Z14, Z10
 	VFMADD231PD Z15, Z15, Z11
 	VCVTPS2PD   32(R10), Z14
-	VMINPD      Z5, Z14, Z5
-	VMAXPD      Z6, Z14, Z6
 	VSUBPD      Z0, Z14, Z14
 	VADDPD      Z14, Z1, Z1
 	VMULPD      Z14, Z14, Z15
@@ -17883,14 +17947,18 @@ several_by2:
 	VFMADD231PD Z15, Z14, Z3
 	VFMADD231PD Z15, Z15, Z4
 	VCVTPS2PD   32(R10)(DI*1), Z14
-	VMINPD      Z12, Z14, Z12
-	VMAXPD      Z13, Z14, Z13
 	VSUBPD      Z7, Z14, Z14
 	VADDPD      Z14, Z8, Z8
 	VMULPD      Z14, Z14, Z15
 	VADDPD      Z15, Z9, Z9
 	VFMADD231PD Z15, Z14, Z10
 	VFMADD231PD Z15, Z15, Z11
+	VMOVUPS     (R10), Z14
+	VMINPS      Z5, Z14, Z5
+	VMAXPS      Z6, Z14, Z6
+	VMOVUPS     (R10)(DI*1), Z14
+	VMINPS      Z12, Z14, Z12
+	VMAXPS      Z13, Z14, Z13
 	ADDQ        $0x00000040, R10
 	SUBQ        $0x00000010, R11
 	JGE         several_by2
@@ -17901,54 +17969,58 @@ several_by2_done:
 	JL   several_by1_done
 
 several_by1:
-	VCVTPS2PD   (R10), Z14
-	VMINPD      Z5, Z14, Z5
-	VMAXPD      Z6, Z14, Z6
-	VSUBPD      Z0, Z14, Z14
-	VADDPD      Z14, Z1, Z1
-	VMULPD      Z14, Z14, Z15
-	VADDPD      Z15, Z2, Z2
-	VFMADD231PD Z15, Z14, Z3
-	VFMADD231PD Z15, Z15, Z4
-	VCVTPS2PD   (R10)(DI*1), Z14
-	VMINPD      Z12, Z14, Z12
-	VMAXPD      Z13, Z14, Z13
-	VSUBPD      Z7, Z14, Z14
-	VADDPD      Z14, Z8, Z8
-	VMULPD      Z14, Z14, Z15
-	VADDPD      Z15, Z9, Z9
-	VFMADD231PD Z15, Z14, Z10
-	VFMADD231PD Z15, Z15, Z11
-	ADDQ        $0x00000020, R10
-	SUBQ        $0x00000008, R11
-	JGE         several_by1
+	VCVTPS2PD       (R10), Z14
+	VSUBPD          Z0, Z14, Z14
+	VADDPD          Z14, Z1, Z1
+	VMULPD          Z14, Z14, Z15
+	VADDPD          Z15, Z2, Z2
+	VFMADD231PD     Z15, Z14, Z3
+	VFMADD231PD     Z15, Z15, Z4
+	VCVTPS2PD       (R10)(DI*1), Z14
+	VSUBPD          Z7, Z14, Z14
+	VADDPD          Z14, Z8, Z8
+	VMULPD          Z14, Z14, Z15
+	VADDPD          Z15, Z9, Z9
+	VFMADD231PD     Z15, Z14, Z10
+	VFMADD231PD     Z15, Z15, Z11
+	VBROADCASTF32X8 (R10), Z14
+	VMINPS          Z5, Z14, Z5
+	VMAXPS          Z6, Z14, Z6
+	VBROADCASTF32X8 (R10)(DI*1), Z14
+	VMINPS          Z12, Z14, Z12
+	VMAXPS          Z13, Z14, Z13
+	ADDQ            $0x00000020, R10
+	SUBQ            $0x00000008, R11
+	JGE             several_by1
 
 several_by1_done:
-	ADDQ        $0x00000008, R11
-	JZ          several_whole
-	LEAQ        -32(R10)(R11*4), R10
-	LEAQ        const839c9385<>+0(SB), R12
-	LEAQ        (R12)(R11*8), R11
-	VCVTPS2PD   (R10), Z14
-	VMINPD      Z5, Z14, Z5
-	VMAXPD      Z6, Z14, Z6
-	VSUBPD      Z0, Z14, Z14
-	VANDPD      (R11), Z14, Z14
-	VADDPD      Z14, Z1, Z1
-	VMULPD      Z14, Z14, Z0
-	VADDPD      Z0, Z2, Z2
-	VFMADD231PD Z0, Z14, Z3
-	VFMADD231PD Z0, Z0, Z4
-	VCVTPS2PD   (R10)(DI*1), Z0
-	VMINPD      Z12, Z0, Z12
-	VMAXPD      Z13, Z0, Z13
-	VSUBPD      Z7, Z0, Z0
-	VANDPD      (R11), Z0, Z0
-	VADDPD      Z0, Z8, Z8
-	VMULPD      Z0, Z0, Z7
-	VADDPD      Z7, Z9, Z9
-	VFMADD231PD Z7, Z0, Z10
-	VFMADD231PD Z7, Z7, Z11
+	ADDQ            $0x00000008, R11
+	JZ              several_whole
+	LEAQ            -32(R10)(R11*4), R10
+	LEAQ            const839c9385<>+0(SB), R12
+	LEAQ            (R12)(R11*8), R11
+	VCVTPS2PD       (R10), Z14
+	VSUBPD          Z0, Z14, Z14
+	VANDPD          (R11), Z14, Z14
+	VADDPD          Z14, Z1, Z1
+	VMULPD          Z14, Z14, Z0
+	VADDPD          Z0, Z2, Z2
+	VFMADD231PD     Z0, Z14, Z3
+	VFMADD231PD     Z0, Z0, Z4
+	VBROADCASTF32X8 (R10), Z0
+	VMINPS          Z5, Z0, Z5
+	VMAXPS          Z6, Z0, Z6
+	VCVTPS2PD       (R10)(DI*1), Z0
+	VSUBPD          Z7, Z0, Z0
+	VANDPD          (R11), Z0, Z0
+	VADDPD          Z0, Z8, Z8
+	VMULPD          Z0, Z0, Z7
+	VADDPD          Z7, Z9, Z9
+	VFMADD231PD     Z7, Z0, Z10
+	VFMADD231PD     Z7, Z7, Z11
+	VBROADCASTF32X8 (R10)(DI*1), Z0
+	VMINPS          Z12, Z0, Z12
+	VMAXPS          Z13, Z0, Z13
 
 several_whole:
 	VEXTRACTF64X4 $0x01, Z1, Y0
@@ -17988,20 +18060,26 @@ several_whole:
 	VADDPD        X0, X4, X4
 	VMOVQ         X4, 33024(R9)
 	VEXTRACTF64X4 $0x01, Z5, Y0
-	VMINPD        Y0, Y5, Y5
+	VMINPS        Y0, Y5, Y5
 	VEXTRACTF64X2 $0x01, Y5, X0
-	VMINPD        X0, X5, X5
+	VMINPS        X0, X5, X5
 	VPSRLDQ       $0x08, X5, X0
-	VMINPD        X0, X5, X5
+	VMINPS        X0, X5, X5
+	VPSRLDQ       $0x04, X5, X0
+	VMINPS        X0, X5, X5
+	VCVTPS2PD     X5, X5
 	VMOVQ         41280(R9), X0
 	VMINPD        X0, X5, X5
 	VMOVQ         X5, 41280(R9)
 	VEXTRACTF64X4 $0x01, Z6, Y0
-	VMAXPD        Y0, Y6, Y6
+	VMAXPS        Y0, Y6, Y6
 	VEXTRACTF64X2 $0x01, Y6, X0
-	VMAXPD        X0, X6, X6
+	VMAXPS        X0, X6, X6
 	VPSRLDQ       $0x08, X6, X0
-	VMAXPD        X0, X6, X6
+	VMAXPS        X0, X6, X6
+	VPSRLDQ       $0x04, X6, X0
+	VMAXPS        X0, X6, X6
+	VCVTPS2PD     X6, X6
 	VMOVQ         49536(R9), X0
 	VMAXPD        X0, X6, X6
 	VMOVQ         X6, 49536(R9)
@@ -18042,20 +18120,26 @@ several_whole:
 	VADDPD        X0, X11, X11
 	VMOVQ         X11, 33024(R9)(R8*1)
 	VEXTRACTF64X4 $0x01, Z12, Y0
-	VMINPD        Y0, Y12, Y12
+	VMINPS        Y0, Y12, Y12
 	VEXTRACTF64X2 $0x01, Y12, X0
-	VMINPD        X0, X12, X12
+	VMINPS        X0, X12, X12
 	VPSRLDQ       $0x08, X12, X0
-	VMINPD        X0, X12, X12
+	VMINPS        X0, X12, X12
+	VPSRLDQ       $0x04, X12, X0
+	VMINPS        X0, X12, X12
+	VCVTPS2PD     X12, X12
 	VMOVQ         41280(R9)(R8*1), X0
 	VMINPD        X0, X12, X12
 	VMOVQ         X12, 41280(R9)(R8*1)
 	VEXTRACTF64X4 $0x01, Z13, Y0
-	VMAXPD        Y0, Y13, Y13
+	VMAXPS        Y0, Y13, Y13
 	VEXTRACTF64X2 $0x01, Y13, X0
-	VMAXPD        X0, X13, X13
+	VMAXPS        X0, X13, X13
 	VPSRLDQ       $0x08, X13, X0
-	VMAXPD        X0, X13, X13
+	VMAXPS        X0, X13, X13
+	VPSRLDQ       $0x04, X13, X0
+	VMAXPS        X0, X13, X13
+	VCVTPS2PD     X13, X13
 	VMOVQ         49536(R9)(R8*1), X0
 	VMAXPD        X0, X13, X13
 	VMOVQ         X13, 49536(R9)(R8*1)
@@ -18072,44 +18156,41 @@ several_done:
 	JL   one_done
 
 one:
-	MOVQ         AX, DI
-	MOVQ         CX, R8
-	VBROADCASTSD (DI), Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VBROADCASTSD 41280(DI), Z5
-	VBROADCASTSD 49536(DI), Z6
-	VXORPS       Z7, Z7, Z7
-	VXORPS       Z8, Z8, Z8
-	VXORPS       Z9, Z9, Z9
-	VXORPS       Z10, Z10, Z10
-	VBROADCASTSD 41280(DI), Z11
-	VBROADCASTSD 49536(DI), Z12
-	MOVQ         BX, R9
-	SUBQ         $0x00000010, R9
-	JL           one_by2_done
+	MOVQ            AX, DI
+	MOVQ            CX, R8
+	VBROADCASTSD    (DI), Z0
+	VXORPS          Z1, Z1, Z1
+	VXORPS          Z2, Z2, Z2
+	VXORPS          Z3, Z3, Z3
+	VXORPS          Z4, Z4, Z4
+	VBROADCASTI32X4 const64e62765<>+0(SB), Z5
+	VBROADCASTI32X4 const99333765<>+0(SB), Z6
+	VXORPS          Z7, Z7, Z7
+	VXORPS          Z8, Z8, Z8
+	VXORPS          Z9, Z9, Z9
+	VXORPS          Z10, Z10, Z10
+	MOVQ            BX, R9
+	SUBQ            $0x00000010, R9
+	JL              one_by2_done
 
 one_by2:
-	VCVTPS2PD   (R8), Z13
-	VMINPD      Z5, Z13, Z5
-	VMAXPD      Z6, Z13, Z6
-	VSUBPD      Z0, Z13, Z13
-	VADDPD      Z13, Z1, Z1
-	VMULPD      Z13, Z13, Z14
-	VADDPD      Z14, Z2, Z2
-	VFMADD231PD Z14, Z13, Z3
-	VFMADD231PD Z14, Z14, Z4
-	VCVTPS2PD   32(R8), Z13
-	VMINPD      Z11, Z13, Z11
-	VMAXPD      Z12, Z13, Z12
-	VSUBPD      Z0, Z13, Z13
-	VADDPD      Z13, Z7, Z7
-	VMULPD      Z13, Z13, Z14
-	VADDPD      Z14, Z8, Z8
-	VFMADD231PD Z14, Z13, Z9
-	VFMADD231PD Z14, Z14, Z10
+	VCVTPS2PD   (R8), Z11
+	VSUBPD      Z0, Z11, Z11
+	VADDPD      Z11, Z1, Z1
+	VMULPD      Z11, Z11, Z12
+	VADDPD      Z12, Z2, Z2
+	VFMADD231PD Z12, Z11, Z3
+	VFMADD231PD Z12, Z12, Z4
+	VCVTPS2PD   32(R8), Z11
+	VSUBPD      Z0, Z11, Z11
+	VADDPD      Z11, Z7, Z7
+	VMULPD      Z11, Z11, Z12
+	VADDPD      Z12, Z8, Z8
+	VFMADD231PD Z12, Z11, Z9
+	VFMADD231PD Z12, Z12, Z10
+	VMOVUPS     (R8), Z11
+	VMINPS      Z5, Z11, Z5
+	VMAXPS      Z6, Z11, Z6
 	ADDQ        $0x00000040, R8
 	SUBQ        $0x00000010, R9
 	JGE         one_by2
@@ -18120,35 +18201,37 @@ one_by2_done:
 	JL   one_by1_done
 
 one_by1:
-	VCVTPS2PD   (R8), Z13
-	VMINPD      Z5, Z13, Z5
-	VMAXPD      Z6, Z13, Z6
-	VSUBPD      Z0, Z13, Z13
-	VADDPD      Z13, Z1, Z1
-	VMULPD      Z13, Z13, Z14
-	VADDPD      Z14, Z2, Z2
-	VFMADD231PD Z14, Z13, Z3
-	VFMADD231PD Z14, Z14, Z4
-	ADDQ        $0x00000020, R8
-	SUBQ        $0x00000008, R9
-	JGE         one_by1
+	VCVTPS2PD       (R8), Z11
+	VSUBPD          Z0, Z11, Z11
+	VADDPD          Z11, Z1, Z1
+	VMULPD          Z11, Z11, Z12
+	VADDPD          Z12, Z2, Z2
+	VFMADD231PD     Z12, Z11, Z3
+	VFMADD231PD     Z12, Z12, Z4
+	VBROADCASTF32X8 (R8), Z11
+	VMINPS          Z5, Z11, Z5
+	VMAXPS          Z6, Z11, Z6
+	ADDQ            $0x00000020, R8
+	SUBQ            $0x00000008, R9
+	JGE             one_by1
 
 one_by1_done:
-	ADDQ        $0x00000008, R9
-	JZ          one_whole
-	LEAQ        -32(R8)(R9*4), R8
-	LEAQ        const839c9385<>+0(SB), R10
-	LEAQ        (R10)(R9*8), R9
-	VCVTPS2PD   (R8), Z13
-	VMINPD      Z5, Z13, Z5
-	VMAXPD      Z6, Z13, Z6
-	VSUBPD      Z0, Z13, Z13
-	VANDPD      (R9), Z13, Z13
-	VADDPD      Z13, Z1, Z1
-	VMULPD      Z13, Z13, Z0
-	VADDPD      Z0, Z2, Z2
-	VFMADD231PD Z0, Z13, Z3
-	VFMADD231PD Z0, Z0, Z4
+	ADDQ            $0x00000008, R9
+	JZ              one_whole
+	LEAQ            -32(R8)(R9*4), R8
+	LEAQ            const839c9385<>+0(SB), R10
+	LEAQ            (R10)(R9*8), R9
+	VCVTPS2PD       (R8), Z11
+	VSUBPD          Z0, Z11, Z11
+	VANDPD          (R9), Z11, Z11
+	VADDPD          Z11, Z1, Z1
+	VMULPD          Z11, Z11, Z0
+	VADDPD          Z0, Z2, Z2
+	VFMADD231PD     Z0, Z11, Z3
+	VFMADD231PD     Z0, Z0, Z4
+	VBROADCASTF32X8 (R8), Z0
+	VMINPS          Z5, Z0, Z5
+	VMAXPS          Z6, Z0, Z6
 
 one_whole:
 	VADDPD        Z7, Z1, Z1
@@ -18191,23 +18274,27 @@ one_whole:
 	VMOVQ         33024(DI), X0
 	VADDPD        X0, X4, X4
 	VMOVQ         X4, 33024(DI)
-	VMINPD        Z11, Z5, Z5
 	VEXTRACTF64X4 $0x01, Z5, Y0
-	VMINPD        Y0, Y5, Y5
+	VMINPS        Y0, Y5, Y5
 	VEXTRACTF64X2 $0x01, Y5, X0
-	VMINPD        X0, X5, X5
+	VMINPS        X0, X5, X5
 	VPSRLDQ       $0x08, X5, X0
-	VMINPD        X0, X5, X5
+	VMINPS        X0, X5, X5
+	VPSRLDQ       $0x04, X5, X0
+	VMINPS        X0, X5, X5
+	VCVTPS2PD     X5, X5
 	VMOVQ         41280(DI), X0
 	VMINPD        X0, X5, X5
 	VMOVQ         X5, 41280(DI)
-	VMAXPD        Z12, Z6, Z6
 	VEXTRACTF64X4 $0x01, Z6, Y0
-	VMAXPD        Y0, Y6, Y6
+	VMAXPS        Y0, Y6, Y6
 	VEXTRACTF64X2 $0x01, Y6, X0
-	VMAXPD        X0, X6, X6
+	VMAXPS        X0, X6, X6
 	VPSRLDQ       $0x08, X6, X0
-	VMAXPD        X0, X6, X6
+	VMAXPS        X0, X6, X6
+	VPSRLDQ       $0x04, X6, X0
+	VMAXPS        X0, X6, X6
+	VCVTPS2PD     X6, X6
 	VMOVQ         49536(DI), X0
 	VMAXPD        X0, X6, X6
 	VMOVQ         X6, 49536(DI)
@@ -18860,53 +18947,50 @@ TEXT ·sumRowsFloat32FullSkipNaNAVX512(SB), NOSPLIT, $0-40
 	JL   one_done
 
 one:
-	MOVQ         AX, DI
-	MOVQ         CX, R8
-	VBROADCASTSD (DI), Z0
-	VXORPS       Z1, Z1, Z1
-	VXORPS       Z2, Z2, Z2
-	VXORPS       Z3, Z3, Z3
-	VXORPS       Z4, Z4, Z4
-	VBROADCASTSD 41280(DI), Z5
-	VBROADCASTSD 49536(DI), Z6
-	VXORPS       Z7, Z7, Z7
-	VXORPS       Z8, Z8, Z8
-	VXORPS       Z9, Z9, Z9
-	VXORPS       Z10, Z10, Z10
-	VXORPS       Z11, Z11, Z11
-	VBROADCASTSD 41280(DI), Z12
-	VBROADCASTSD 49536(DI), Z13
-	MOVQ         BX, R9
-	SUBQ         $0x00000010, R9
-	JL           one_by2_done
+	MOVQ            AX, DI
+	MOVQ            CX, R8
+	VBROADCASTSD    (DI), Z0
+	VXORPS          Z1, Z1, Z1
+	VXORPS          Z2, Z2, Z2
+	VXORPS          Z3, Z3, Z3
+	VXORPS          Z4, Z4, Z4
+	VBROADCASTI32X4 const64e62765<>+0(SB), Z5
+	VBROADCASTI32X4 const99333765<>+0(SB), Z6
+	VXORPS          Z7, Z7, Z7
+	VXORPS          Z8, Z8, Z8
+	VXORPS          Z9, Z9, Z9
+	VXORPS          Z10, Z10, Z10
+	VXORPS          Z11, Z11, Z11
+	MOVQ            BX, R9
+	SUBQ            $0x00000010, R9
+	JL              one_by2_done
 
 one_by2:
-	VCVTPS2PD   (R8), Z14
-	VMINPD      Z5, Z14, Z5
-	VMAXPD      Z6, Z14, Z6
-	VCMPPD      $0x07, Z14, Z14, K1
-	VPMOVM2Q    K1, Z15
-	VPSUBQ      Z15, Z7, Z7
-	VSUBPD      Z0, Z14, Z14
-	VANDPD      Z15, Z14, Z14
-	VADDPD      Z14, Z1, Z1
-	VMULPD      Z14, Z14, Z15
-	VADDPD      Z15, Z2, Z2
-	VFMADD231PD Z15, Z14, Z3
-	VFMADD231PD Z15, Z15, Z4
-	VCVTPS2PD   32(R8), Z14
-	VMINPD      Z12, Z14, Z12
-	VMAXPD      Z13, Z14, Z13
-	VCMPPD      $0x07, Z14, Z14, K1
-	VPMOVM2Q    K1, Z15
-	VPSUBQ      Z15, Z7, Z7
-	VSUBPD      Z0, Z14, Z14
-	VANDPD      Z15, Z14, Z14
-	VADDPD      Z14, Z8, Z8
-	VMULPD      Z14, Z14, Z15
-	VADDPD      Z15, Z9, Z9
-	VFMADD231PD Z15, Z14, Z10
-	VFMADD231PD Z15, Z15, Z11
+	VCVTPS2PD   (R8), Z12
+	VCMPPD      $0x07, Z12, Z12, K1
+	VPMOVM2Q    K1, Z13
+	VPSUBQ      Z13, Z7, Z7
+	VSUBPD      Z0, Z12, Z12
+	VANDPD      Z13, Z12, Z12
+	VADDPD      Z12, Z1, Z1
+	VMULPD      Z12, Z12, Z13
+	VADDPD      Z13, Z2, Z2
+	VFMADD231PD Z13, Z12, Z3
+	VFMADD231PD Z13, Z13, Z4
+	VCVTPS2PD   32(R8), Z12
+	VCMPPD      $0x07, Z12, Z12, K1
+	VPMOVM2Q    K1, Z13
+	VPSUBQ      Z13, Z7, Z7
+	VSUBPD      Z0, Z12, Z12
+	VANDPD      Z13, Z12, Z12
+	VADDPD      Z12, Z8, Z8
+	VMULPD      Z12, Z12, Z13
+	VADDPD      Z13, Z9, Z9
+	VFMADD231PD Z13, Z12, Z10
+	VFMADD231PD Z13, Z13, Z11
+	VMOVUPS     (R8), Z12
+	VMINPS      Z5, Z12, Z5
+	VMAXPS      Z6, Z12, Z6
 	ADDQ        $0x00000040, R8
 	SUBQ        $0x00000010, R9
 	JGE         one_by2
@@ -18917,43 +19001,45 @@ one_by2_done:
 	JL   one_by1_done
 
 one_by1:
-	VCVTPS2PD   (R8), Z14
-	VMINPD      Z5, Z14, Z5
-	VMAXPD      Z6, Z14, Z6
-	VCMPPD      $0x07, Z14, Z14, K1
-	VPMOVM2Q    K1, Z15
-	VPSUBQ      Z15, Z7, Z7
-	VSUBPD      Z0, Z14, Z14
-	VANDPD      Z15, Z14, Z14
-	VADDPD      Z14, Z1, Z1
-	VMULPD      Z14, Z14, Z15
-	VADDPD      Z15, Z2, Z2
-	VFMADD231PD Z15, Z14, Z3
-	VFMADD231PD Z15, Z15, Z4
-	ADDQ        $0x00000020, R8
-	SUBQ        $0x00000008, R9
-	JGE         one_by1
+	VCVTPS2PD       (R8), Z12
+	VCMPPD          $0x07, Z12, Z12, K1
+	VPMOVM2Q        K1, Z13
+	VPSUBQ          Z13, Z7, Z7
+	VSUBPD          Z0, Z12, Z12
+	VANDPD          Z13, Z12, Z12
+	VADDPD          Z12, Z1, Z1
+	VMULPD          Z12, Z12, Z13
+	VADDPD          Z13, Z2, Z2
+	VFMADD231PD     Z13, Z12, Z3
+	VFMADD231PD     Z13, Z13, Z4
+	VBROADCASTF32X8 (R8), Z12
+	VMINPS          Z5, Z12, Z5
+	VMAXPS          Z6, Z12, Z6
+	ADDQ            $0x00000020, R8
+	SUBQ            $0x00000008, R9
+	JGE             one_by1
 
 one_by1_done:
-	ADDQ        $0x00000008, R9
-	JZ          one_whole
-	LEAQ        -32(R8)(R9*4), R8
-	LEAQ        const839c9385<>+0(SB), R10
-	LEAQ        (R10)(R9*8), R9
-	VCVTPS2PD   (R8), Z14
-	VMINPD      Z5, Z14, Z5
-	VMAXPD      Z6, Z14, Z6
-	VCMPPD      $0x07, Z14, Z14, K1
-	VPMOVM2Q    K1, Z15
-	VANDPD      (R9), Z15, Z15
-	VPSUBQ      Z15, Z7, Z7
-	VSUBPD      Z0, Z14, Z14
-	VANDPD      Z15, Z14, Z14
-	VADDPD      Z14, Z1, Z1
-	VMULPD      Z14, Z14, Z0
-	VADDPD      Z0, Z2, Z2
-	VFMADD231PD Z0, Z14, Z3
-	VFMADD231PD Z0, Z0, Z4
+	ADDQ            $0x00000008, R9
+	JZ              one_whole
+	LEAQ            -32(R8)(R9*4), R8
+	LEAQ            const839c9385<>+0(SB), R10
+	LEAQ            (R10)(R9*8), R9
+	VCVTPS2PD       (R8), Z12
+	VCMPPD          $0x07, Z12, Z12, K1
+	VPMOVM2Q        K1, Z13
+	VANDPD          (R9), Z13, Z13
+	VPSUBQ          Z13, Z7, Z7
+	VSUBPD          Z0, Z12, Z12
+	VANDPD          Z13, Z12, Z12
+	VADDPD          Z12, Z1, Z1
+	VMULPD          Z12, Z12, Z0
+	VADDPD          Z0, Z2, Z2
+	VFMADD231PD     Z0, Z12, Z3
+	VFMADD231PD     Z0, Z0, Z4
+	VBROADCASTF32X8 (R8), Z0
+	VMINPS          Z5, Z0, Z5
+	VMAXPS          Z6, Z0, Z6
 
 one_whole:
 	VADDPD        Z8, Z1, Z1
@@ -18996,23 +19082,27 @@ one_whole:
 	VMOVQ         33024(DI), X0
 	VADDPD        X0, X4, X4
 	VMOVQ         X4, 33024(DI)
-	VMINPD        Z12, Z5, Z5
 	VEXTRACTF64X4 $0x01, Z5, Y0
-	VMINPD        Y0, Y5, Y5
+	VMINPS        Y0, Y5, Y5
 	VEXTRACTF64X2 $0x01, Y5, X0
-	VMINPD        X0, X5, X5
+	VMINPS        X0, X5, X5
 	VPSRLDQ       $0x08, X5, X0
-	VMINPD        X0, X5, X5
+	VMINPS        X0, X5, X5
+	VPSRLDQ       $0x04, X5, X0
+	VMINPS        X0, X5, X5
+	VCVTPS2PD     X5, X5
 	VMOVQ         41280(DI), X0
 	VMINPD        X0, X5, X5
 	VMOVQ         X5, 41280(DI)
-	VMAXPD        Z13, Z6, Z6
 	VEXTRACTF64X4 $0x01, Z6, Y0
-	VMAXPD        Y0, Y6, Y6
+	VMAXPS        Y0, Y6, Y6
 	VEXTRACTF64X2 $0x01, Y6, X0
-	VMAXPD        X0, X6, X6
+	VMAXPS        X0, X6, X6
 	VPSRLDQ       $0x08, X6, X0
-	VMAXPD        X0, X6, X6
+	VMAXPS        X0, X6, X6
+	VPSRLDQ       $0x04, X6, X0
+	VMAXPS        X0, X6, X6
+	VCVTPS2PD     X6, X6
 	VMOVQ         49536(DI), X0
 	VMAXPD        X0, X6, X6
 	VMOVQ         X6, 49536(DI)

@@ -38,7 +38,8 @@ func TestLoops(t *testing.T) {
 				name string
 				test func(*rig)
 			}{
-				{"compare", testCompare}, {"unpack", testUnpack}, {"standardize", testStandardize}, {"convert", testConvert},
+				{"compare", testCompare}, {"unpack", testUnpack}, {"standardize", testStandardize},
+				{"convert", func(r *rig) { testConvert(r, false) }}, {"tofloat16", func(r *rig) { testConvert(r, true) }},
 				{"sums", testSums}, {"bytesums", testByteSums}, {"rows", testReverseAndSplat}, {"transpose", testTranspose},
 				{"shuffle", testShuffle}, {"stream", testStreamLines}, {"pixels", testStandardizePixels}, {"onehot", testOneHot},
 				{"prefixes", testReversePrefixes}, {"spread", testSpread},
@@ -134,7 +135,8 @@ func testStandardize(r *rig) {
 	}
 }
 
-func testConvert(r *rig) {
+// testConvert takes the casts to float16 apart, so that they can be skipped in Bochs, which rounds their ties wrongly.
+func testConvert(r *rig, toFloat16 bool) {
 	lengths := []int{7, 16, 256}
 	if r.atEnd {
 		lengths = []int{1, 32, 63}
@@ -142,7 +144,7 @@ func testConvert(r *rig) {
 	for _, from := range shape.DTypes() {
 		for _, to := range shape.DTypes() {
 			convert := r.Convert[from][to]
-			if convert == nil || from == to {
+			if convert == nil || from == to || toFloat16 != (to == shape.Float16) {
 				continue
 			}
 			for _, n := range lengths {
