@@ -23,7 +23,7 @@ type gpu struct {
 	launcher launcher
 
 	loading sync.Mutex
-	modules map[string]libcuda.Module
+	modules map[string]libcuda.Module // each holds one kernel
 }
 
 type stream struct {
@@ -32,10 +32,8 @@ type stream struct {
 	// An operation may be several launches that share the stream's scratch, so it holds mu throughout.
 	mu        sync.Mutex
 	launches  int // of the operation that holds mu
-	functions map[kernelName]libcuda.Function
+	functions map[string]libcuda.Function
 }
-
-type kernelName struct{ module, kernel string }
 
 func (d *gpu) start() error {
 	var r libcuda.Result
@@ -50,7 +48,7 @@ func (d *gpu) start() error {
 			if r != libcuda.Success {
 				return d.lib.check("cuStreamCreate", r)
 			}
-			d.streams[i].handle, d.streams[i].functions = handle, map[kernelName]libcuda.Function{}
+			d.streams[i].handle, d.streams[i].functions = handle, map[string]libcuda.Function{}
 			scratch, r := d.lib.MemAlloc(scratchSize)
 			if r != libcuda.Success {
 				return d.lib.check("cuMemAlloc", r)
@@ -108,15 +106,15 @@ func (d *gpu) Run(op *device.Op) error {
 }
 
 // launch is the launcher's queue. Run has locked the stream and made the context current.
-func (d *gpu) launch(on memory.Stream, module, kernel string, grid, block [3]uint32, params []uint64) error {
-	s, name := &d.streams[on], kernelName{module, kernel}
-	function, ok := s.functions[name]
+func (d *gpu) launch(on memory.Stream, kernel string, grid, block [3]uint32, params []uint64) error {
+	s := &d.streams[on]
+	function, ok := s.functions[kernel]
 	if !ok {
 		var err error
-		if function, err = d.function(name); err != nil {
+		if function, err = d.function(kernel); err != nil {
 			return err
 		}
-		s.functions[name] = function
+		s.functions[kernel] = function
 	}
 	if r := d.lib.LaunchKernel(function, grid, block, s.handle, params); r != libcuda.Success {
 		return d.lib.check("cuLaunchKernel of "+kernel, r)
@@ -125,23 +123,23 @@ func (d *gpu) launch(on memory.Stream, module, kernel string, grid, block [3]uin
 	return nil
 }
 
-// function finds a kernel, and has the driver compile its module if this is the first use.
-func (d *gpu) function(name kernelName) (libcuda.Function, error) {
+// function finds a kernel, and has the driver compile it if this is the first use.
+func (d *gpu) function(kernel string) (libcuda.Function, error) {
 	d.loading.Lock()
 	defer d.loading.Unlock()
-	module, ok := d.modules[name.module]
+	module, ok := d.modules[kernel]
 	if !ok {
-		loaded, log, r := d.lib.ModuleLoadDataEx(ptx(name.module))
-		if err := d.lib.check("cuModuleLoadDataEx of "+name.module, r); err != nil {
+		loaded, log, r := d.lib.ModuleLoadDataEx(ptx(kernel))
+		if err := d.lib.check("cuModuleLoadDataEx of "+kernel, r); err != nil {
 			if first, _, _ := strings.Cut(log, "\n"); first != "" {
 				err = fmt.Errorf("%w (%s)", err, first)
 			}
 			return 0, err
 		}
-		module, d.modules[name.module] = loaded, loaded
+		module, d.modules[kernel] = loaded, loaded
 	}
-	function, r := d.lib.ModuleGetFunction(module, name.kernel)
-	return function, d.lib.check("cuModuleGetFunction of "+name.kernel, r)
+	function, r := d.lib.ModuleGetFunction(module, kernel)
+	return function, d.lib.check("cuModuleGetFunction of "+kernel, r)
 }
 
 // Close gives back all that start and launch took, and goes on past a failure.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
-	"strings"
 
 	"github.com/tadpole/tadpole/device"
 	"github.com/tadpole/tadpole/memory"
@@ -38,7 +37,7 @@ const (
 
 // A queue starts kernels. It does not keep params.
 type queue interface {
-	launch(stream memory.Stream, module, kernel string, grid, block [3]uint32, params []uint64) error
+	launch(stream memory.Stream, kernel string, grid, block [3]uint32, params []uint64) error
 }
 
 // A launcher turns operations into launches. Calls for one stream must not overlap.
@@ -153,12 +152,11 @@ func (p *plan) describe(w *walk, address uint64) {
 	}
 }
 
-// start launches a kernel from the module that its name begins with.
+// start launches a kernel, with zeros in the slots that params leaves.
 func (p *plan) start(kernel string, columns, rows int, params []uint64) {
 	if p.err == nil {
-		module, _, _ := strings.Cut(kernel, "_")
 		clear(params[len(params):slots])
-		p.err = p.queue.launch(p.stream, module, kernel, [3]uint32{uint32(columns), uint32(rows), 1}, [3]uint32{threads, 1, 1}, params[:slots])
+		p.err = p.queue.launch(p.stream, kernel, [3]uint32{uint32(columns), uint32(rows), 1}, [3]uint32{threads, 1, 1}, params[:slots])
 	}
 }
 

@@ -18,7 +18,7 @@ type recorder struct {
 	blocks  []int
 }
 
-func (r *recorder) launch(stream memory.Stream, module, kernel string, grid, block [3]uint32, params []uint64) error {
+func (r *recorder) launch(stream memory.Stream, kernel string, grid, block [3]uint32, params []uint64) error {
 	if grid[0] == 0 || grid[0] > math.MaxInt32 || grid[1] == 0 || grid[1] > math.MaxUint16 {
 		return errors.New(kernel + " has a grid that no GPU takes")
 	}
@@ -26,7 +26,7 @@ func (r *recorder) launch(stream memory.Stream, module, kernel string, grid, blo
 	if r.next == nil {
 		return nil
 	}
-	return r.next.launch(stream, module, kernel, grid, block, params)
+	return r.next.launch(stream, kernel, grid, block, params)
 }
 
 // A dryGPU plans launches for an H100 and runs none, so its tensors may have any size.

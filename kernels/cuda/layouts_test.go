@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
-	"regexp"
 	"slices"
 	"testing"
 
@@ -159,12 +158,9 @@ func TestEveryKernel(t *testing.T) {
 		}
 	}
 
-	entry := regexp.MustCompile(`\.entry (\w+)\(`)
-	for _, module := range must(modules.ReadDir("ptx")) {
-		for _, match := range entry.FindAllSubmatch(must(modules.ReadFile("ptx/"+module.Name())), -1) {
-			if !slices.Contains(recorded.kernels, string(match[1])) {
-				t.Errorf("no layout launches %s", match[1])
-			}
+	for _, kernel := range allKernels() {
+		if !slices.Contains(recorded.kernels, kernel) {
+			t.Errorf("no layout launches %s", kernel)
 		}
 	}
 }

@@ -1,14 +1,27 @@
 package cuda
 
-import "embed"
+import (
+	"bytes"
+	"embed"
+	"strings"
+)
 
-// The files are written by "make ptx", one module from each .cu file.
+// The files are written by "make ptx", one from each .cu file.
 //
 //go:embed ptx/*.ptx
-var modules embed.FS
+var sources embed.FS
 
-// ptx returns a module's text, or nil if there is no such module.
-func ptx(module string) []byte {
-	text, _ := modules.ReadFile("ptx/" + module + ".ptx")
-	return text
+// ptx returns the file that a kernel's name begins with, less its other kernels. The driver compiles
+// all that it is given, and a whole file can take seconds.
+func ptx(kernel string) (module []byte) {
+	file, _, _ := strings.Cut(kernel, "_")
+	text, _ := sources.ReadFile("ptx/" + file + ".ptx") // the driver refuses an empty module
+	for _, part := range bytes.SplitAfter(text, []byte("\n}\n")) {
+		declarations, entry, _ := bytes.Cut(part, []byte(".visible .entry "))
+		if bytes.HasPrefix(entry, []byte(kernel+"(")) {
+			return append(module, part...)
+		}
+		module = append(module, declarations...)
+	}
+	return module
 }

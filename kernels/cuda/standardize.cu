@@ -59,7 +59,8 @@ INLINE void store_quad(u64 address, const double (&quad)[QUAD], DType d) {
 }
 
 INLINE void store_quad(u64 address, const double (&quad)[QUAD], DType d) {
-  if (d == FLOAT32) store_quad<4>(address, quad, FLOAT32);
+  // Given float32s as words, nvcc would store them one by one.
+  if (d == FLOAT32) store(address, float4{float(quad[0]), float(quad[1]), float(quad[2]), float(quad[3])});
   else if (d == FLOAT16) store_quad<2>(address, quad, FLOAT16);
   else if (d == BFLOAT16) store_quad<2>(address, quad, BFLOAT16);
   else store_quad<8>(address, quad, FLOAT64);

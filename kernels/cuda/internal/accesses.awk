@@ -32,6 +32,8 @@ function want(pattern, bits, together, stores) {
 index($0, load) && ++run > longest[kernel] { longest[kernel] = run }
 / (BRA|STG|STS|EXIT)/ { run = 0 }
 / STG\.E\.128/ { stored[kernel] = 1 }
+# A kernel with a path for each output dtype could hide a split store behind another path's whole one.
+/ STG\.E / { split_up[kernel] = 1 }
 
 END {
 	for (kernel in width) {
@@ -39,8 +41,8 @@ END {
 			printf "%s has %d loads of %d bits in flight, want %d\n", kernel, longest[kernel], width[kernel], wanted[kernel]
 			failed = 1
 		}
-		if (storing[kernel] && !stored[kernel]) {
-			print kernel " has no 16-byte store"
+		if (storing[kernel] && (!stored[kernel] || split_up[kernel])) {
+			print kernel " has no 16-byte store, or has 4-byte ones"
 			failed = 1
 		}
 	}

@@ -16,6 +16,7 @@
 struct uint3 { unsigned x, y, z; };
 struct __attribute__((aligned(8), may_alias)) uint2 { unsigned x, y; };
 struct __attribute__((aligned(16), may_alias)) uint4 { unsigned x, y, z, w; };
+struct __attribute__((aligned(16), may_alias)) float4 { float x, y, z, w; };
 
 #pragma GCC visibility push(hidden)
 extern uint3 threadIdx, blockIdx, gridDim;
