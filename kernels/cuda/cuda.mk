@@ -58,14 +58,15 @@ test-standin: standin
 KIT ?= bin/gpu-kit
 KIT_GO = $(GO) $(1) -ldflags '-s -w' -o '$(KIT)/$(2)'
 
+# The cu binding goes in as a test binary, which is half the size of a second command.
 gpu-kit:
 	mkdir -p '$(KIT)'
 	CGO_ENABLED=0 $(call KIT_GO,build,tadpole) ./cmd/tadpole
 	CGO_ENABLED=0 $(call KIT_GO,test -c,cuda.test) ./$(CUDA)
-	$(if $(wildcard bench/internal/race),CGO_ENABLED=0 $(call KIT_GO,build,race) ./bench/internal/race)
+	CGO_ENABLED=0 $(call KIT_GO,build,race) ./bench/internal/race
 ifeq ($(CUDA_HEADER),)
 	@echo 'the kit lacks the cu binding, since cuda.h is not under $(CUDA_ROOTS); set CUDA_HOME' >&2
 else
-	CGO_CPPFLAGS="$(CU_CFLAGS)" CGO_LDFLAGS="$(CU_LDFLAGS)" $(call KIT_GO,build -tags cu,tadpole-cu) ./cmd/tadpole
+	CGO_CPPFLAGS="$(CU_CFLAGS)" CGO_LDFLAGS="$(CU_LDFLAGS)" $(call KIT_GO,test -c -tags cu,cuda-cu.test) ./$(CUDA)
 endif
 	cp $(CUDA)/kit/run.sh '$(KIT)'

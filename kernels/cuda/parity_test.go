@@ -10,8 +10,10 @@ import (
 )
 
 var (
-	seed  = flag.Uint64("seed", 1, "the parity suite's seed")
-	cases = flag.Int("cases", 100, "random cases for each operation")
+	seed     = flag.Uint64("seed", 1, "the parity suite's seed")
+	cases    = flag.Int("cases", 100, "random cases for each operation")
+	elements = flag.Int("elements", 20_000, "the most elements in a random case; 0 for the suite's default")
+	long     = flag.Bool("long", false, "add the cases of more than 2^32 elements, which a small card leaves out")
 )
 
 // open returns an engine on cuda:0, and skips the test if there is none.
@@ -33,21 +35,22 @@ func open(t testing.TB, options ...tadpole.Option) *tadpole.Engine {
 }
 
 // testParity runs the suite under a cap on device memory, past which resident cases do not run.
-func testParity(t *testing.T, limit, maxElements int) {
+func testParity(t *testing.T, limit int) {
 	eng := open(t, tadpole.WithMaxDeviceMemory(limit))
+	t.Log(eng.Devices()[1].Detail)
 	for _, op := range parity.Ops() {
 		t.Run(op, func(t *testing.T) {
-			report := parity.Run(eng, parity.Options{Seed: *seed, Cases: *cases, Ops: []string{op}, MaxElements: maxElements})
+			report := parity.Run(eng, parity.Options{Seed: *seed, Cases: *cases, Ops: []string{op}, MaxElements: *elements, Long: *long})
 			if err := report.Err(); err != nil {
 				t.Error(err)
 			}
-			if r := report.Results[0]; r.Cases == 0 || limit == 0 && r.Unsupported > 0 || r.Unsupported > r.Cases/2 {
+			if r := report.Results[0]; r.Cases == 0 || limit == 0 && !*long && r.Unsupported > 0 || r.Unsupported > r.Cases/2 {
 				t.Errorf("%d of %d cases did not run", r.Unsupported, r.Cases)
 			}
 		})
 	}
 }
 
-func TestParity(t *testing.T) { testParity(t, 0, 20_000) }
+func TestParity(t *testing.T) { testParity(t, 0) }
 
-func TestParityInChunks(t *testing.T) { testParity(t, 48<<10, 20_000) }
+func TestParityInChunks(t *testing.T) { testParity(t, 48<<10) }

@@ -122,7 +122,7 @@ INLINE void standardize_pixels(const Op& op, const RepeatArgs& a) {
 KERNEL(standardize_any, 4, standardize_elements)
 KERNEL(standardize_quads_8, 4, standardize_quads<1>)
 KERNEL(standardize_quads_16, 4, standardize_quads<2>)
-KERNEL(standardize_quads_32, 4, standardize_quads<4>)
+KERNEL(standardize_quads_32, 3, standardize_quads<4>)
 KERNEL(standardize_quads_64, 4, standardize_quads<8>)
 KERNEL(standardize_pixels_8, 4, standardize_pixels<1>)
 KERNEL(standardize_pixels_32, 3, standardize_pixels<4>)
