@@ -100,8 +100,8 @@ func (s *session) probe() (libcuda.Module, libcuda.Function) {
 const probeWords, probeValue = 12, 1 << 60
 
 func probeParams(address uint64) []uint64 {
-	const first = 33 // after the Op that every kernel takes
-	params := make([]uint64, 48)
+	const slots, first = 52, 37 // as in launch.go: the arguments follow the Op that every kernel takes
+	params := make([]uint64, slots)
 	params[first] = address
 	for i := range probeWords {
 		params[first+1+i] = probeValue + uint64(i)
