@@ -37,7 +37,9 @@ func open(t testing.TB, options ...tadpole.Option) *tadpole.Engine {
 // testParity runs the suite under a cap on device memory, past which resident cases do not run.
 func testParity(t *testing.T, limit int) {
 	eng := open(t, tadpole.WithMaxDeviceMemory(limit))
-	t.Log(eng.Devices()[1].Detail)
+	if testing.Verbose() { // otherwise a line from this file means a wrong result
+		t.Log(eng.Devices()[1].Detail)
+	}
 	for _, op := range parity.Ops() {
 		t.Run(op, func(t *testing.T) {
 			report := parity.Run(eng, parity.Options{Seed: *seed, Cases: *cases, Ops: []string{op}, MaxElements: *elements, Long: *long})
