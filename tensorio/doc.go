@@ -7,5 +7,5 @@
 // A [Reader] and a [Writer] move one [Region] at a time, so a file may be larger than memory. An
 // output file appears whole or not at all, and may replace one that is being read.
 //
-// The package imports tadpole, shape and memory.
+// The package imports tadpole, shape, memory and internal helpers.
 package tensorio

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -46,7 +48,7 @@ type input struct {
 }
 
 // A stored array has its elements side by side in data, from offset on. A format that keeps them
-// otherwise supplies a reader that decodes them, or copies them to a [scratchFile].
+// otherwise supplies a reader that decodes them, or copies them to a [spill].
 type stored struct {
 	Header
 	data    io.ReaderAt // read from many goroutines; mapped if it is an *os.File
@@ -70,6 +72,21 @@ func SplitName(spec string) (path, name string) {
 		}
 	}
 	return spec, ""
+}
+
+// locate is [SplitName] on a local disk, where a colon may be part of the name of a file or a folder.
+func locate(spec string) (path, name string) {
+	if path, name = SplitName(spec); name == "" {
+		return path, ""
+	}
+	exists := func(path string) bool {
+		_, err := os.Lstat(path)
+		return err == nil
+	}
+	if dir := filepath.Dir(spec); exists(spec) || dir != filepath.Dir(path) && exists(dir) {
+		return spec, ""
+	}
+	return path, name
 }
 
 func findFormat(path string) *format {

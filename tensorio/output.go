@@ -2,6 +2,7 @@ package tensorio
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,8 +21,9 @@ type output struct {
 // createOutput starts a file of about size bytes. One that replaces another keeps its permissions,
 // and the symbolic links to it.
 func createOutput(path string, size int64) (*output, error) {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+	path, err := followLinks(path)
+	if err != nil {
+		return nil, err
 	}
 	old, err := os.Stat(path)
 	if err == nil && !old.Mode().IsRegular() {
@@ -42,6 +44,25 @@ func createOutput(path string, size int64) (*output, error) {
 		return nil, fmt.Errorf("cannot write %s: %w", memory.FormatSize(int(size)), err)
 	}
 	return out, nil
+}
+
+// followLinks returns the file that path leads to, which need not exist yet.
+func followLinks(path string) (string, error) {
+	for range 40 {
+		dir, file := filepath.Split(path)
+		dir, err := filepath.EvalSymlinks(dir + ".")
+		if err != nil {
+			return "", err
+		}
+		target, err := os.Readlink(filepath.Join(dir, file))
+		if err != nil {
+			return filepath.Join(dir, file), nil //nolint:nilerr // it is no link
+		}
+		if path = target; !filepath.IsAbs(target) {
+			path = dir + string(filepath.Separator) + target // Join would resolve a ".." before the links in it
+		}
+	}
+	return "", errors.New("its symbolic links go round in a circle")
 }
 
 func (o *output) commit(durable bool) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tadpole/tadpole"
 	"github.com/tadpole/tadpole/internal/parquet"
+	"github.com/tadpole/tadpole/internal/scratch"
 )
 
 func openParquet(in input) (stored, error) {
@@ -84,17 +85,15 @@ func pickParquetColumns(all []parquet.Column, in input) ([]parquet.Column, error
 // A parquetTable owns the scratch file that a wide table asks for.
 type parquetTable struct {
 	*parquet.Table
-	scratch *scratchFile
+	scratch *scratch.File
 }
 
 func (t *parquetTable) newScratch() (_ parquet.Scratch, err error) {
-	t.scratch, err = newScratchFile()
+	t.scratch, err = scratch.Create()
 	return t.scratch, err
 }
 
 func (t *parquetTable) Close() error {
-	if t.Forget(); t.scratch == nil {
-		return nil
-	}
+	t.Forget()
 	return t.scratch.Close()
 }

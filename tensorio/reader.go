@@ -23,10 +23,7 @@ type Reader struct {
 
 // Open opens the array in a file, named as FILE or FILE:NAME.
 func Open(name string, opts Options) (*Reader, error) {
-	path, pick := SplitName(name)
-	if _, err := os.Stat(name); err == nil {
-		path, pick = name, ""
-	}
+	path, pick := locate(name)
 	info, err := os.Stat(path) // before opening, which would wait on a pipe
 	if err != nil {
 		return nil, named(path, err)

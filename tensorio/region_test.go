@@ -132,6 +132,34 @@ func TestReplacingKeepsPermissionsAndLinks(t *testing.T) {
 	}
 }
 
+func TestOutputGoesWhereItsNameLeads(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs links, and colons in names")
+	}
+	t.Chdir(t.TempDir())
+	if err := errors.Join(os.MkdirAll("run.npz:1/in", 0o700), os.Symlink("run.npz:1/in", "in"),
+		os.Symlink("../new.npy", "in/link.npy"), os.Symlink("loop.npy", "loop.npy")); err != nil {
+		t.Fatal(err)
+	}
+	for name, path := range map[string]string{"in/link.npy": "run.npz:1/new.npy", "run.npz:1/x.npy": "run.npz:1/x.npy", "a.npz:b/c": "a.npz"} {
+		if err := Save(name, counting(3), Options{}); err != nil {
+			t.Error(err)
+		} else if _, err := os.Lstat(path); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	if err := Save("loop.npy", counting(3), Options{}); err == nil {
+		t.Error("a link to itself was replaced")
+	}
+}
+
+func TestStreamedArrayMustBeWhole(t *testing.T) {
+	err := WriteAll(io.Discard, "x.npz", []Array{{DType: tadpole.Int16, Shape: []int{3}, Elements: strings.NewReader("abcde")}}, Options{})
+	if !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestOutputLargerThanTheDisk(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux reserves room")

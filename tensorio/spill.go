@@ -2,7 +2,8 @@ package tensorio
 
 import (
 	"bytes"
-	"os"
+
+	"github.com/tadpole/tadpole/internal/scratch"
 )
 
 // smallArray is the most bytes of decoded elements that an idle Reader keeps in memory.
@@ -12,7 +13,7 @@ const smallArray = 256 << 10
 // they are few, and then in a scratch file.
 type spill struct {
 	memory []byte
-	file   *scratchFile
+	file   *scratch.File
 }
 
 func (s *spill) Write(p []byte) (n int, err error) {
@@ -21,7 +22,7 @@ func (s *spill) Write(p []byte) (n int, err error) {
 			s.memory = append(s.memory, p...)
 			return len(p), nil
 		}
-		if s.file, err = newScratchFile(); err != nil {
+		if s.file, err = scratch.Create(); err != nil {
 			return 0, err
 		}
 		_, err = s.file.Write(s.memory)
@@ -30,7 +31,7 @@ func (s *spill) Write(p []byte) (n int, err error) {
 	if err == nil {
 		n, err = s.file.Write(p)
 	}
-	return n, named("a temporary file in "+os.TempDir()+" (TMPDIR names another folder)", err)
+	return n, err
 }
 
 // holding returns array with what was written as its data.
@@ -41,8 +42,4 @@ func (s *spill) holding(array stored) stored {
 	return array
 }
 
-func (s *spill) Close() {
-	if s.file != nil {
-		s.file.Close()
-	}
-}
+func (s *spill) Close() { s.file.Close() }

@@ -5,6 +5,8 @@ import (
 	"io"
 	"os"
 	"sync"
+
+	"github.com/tadpole/tadpole/internal/scratch"
 )
 
 // A stream lets a sequential destination be written at any offset. Bytes pass straight through
@@ -12,7 +14,7 @@ import (
 type stream struct {
 	to     io.Writer
 	passed int64
-	spill  *scratchFile
+	spill  *scratch.File
 	end    func(cause error) error // if set, tells the encoder that no more is coming, and waits for it
 }
 
@@ -41,12 +43,11 @@ func (s *stream) WriteAt(p []byte, offset int64) (n int, err error) {
 			s.passed += int64(n)
 			return n, err
 		}
-		if s.spill, err = newScratchFile(); err != nil {
+		if s.spill, err = scratch.Create(); err != nil {
 			return 0, err
 		}
 	}
-	n, err = s.spill.WriteAt(p, offset-s.passed)
-	return n, named("a temporary file in "+os.TempDir(), err)
+	return s.spill.WriteAt(p, offset-s.passed)
 }
 
 func (s *stream) finish() (err error) {
@@ -63,30 +64,5 @@ func (s *stream) abandon() {
 	if s.end != nil {
 		_ = s.end(os.ErrClosed) // the encoder can only report that it was cut short
 	}
-	if s.spill != nil {
-		s.spill.Close()
-	}
-}
-
-// A scratchFile is a temporary file that is gone once it is closed.
-type scratchFile struct {
-	*os.File
-	linked bool
-}
-
-func newScratchFile() (*scratchFile, error) {
-	file, err := os.CreateTemp("", "tadpole-*")
-	if err != nil {
-		return nil, named("a temporary file in "+os.TempDir(), err)
-	}
-	// Where an open file can lose its name, not even a kill leaves it behind.
-	return &scratchFile{file, os.Remove(file.Name()) != nil}, nil
-}
-
-func (s *scratchFile) Close() error {
-	err := s.File.Close()
-	if s.linked {
-		err = cmp.Or(err, os.Remove(s.Name()))
-	}
-	return err
+	s.spill.Close()
 }

@@ -3,6 +3,7 @@ package tensorio
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 
@@ -36,6 +37,35 @@ func Save(name string, x *tadpole.Tensor, opts Options) error {
 type Array struct {
 	Name   string
 	Tensor *tadpole.Tensor
+
+	// An array that is larger than memory has these in place of a Tensor. Elements gives its bytes, in
+	// row-major order and the machine's byte order.
+	DType    tadpole.DType
+	Shape    []int
+	Elements io.Reader
+}
+
+func (a Array) body(place int) (body, error) {
+	b := body{Header{Name: cmp.Or(a.Name, defaultName(place)), DType: a.DType, Shape: a.Shape}, a.Elements}
+	if a.Elements == nil {
+		data, err := elementBytes(a.Tensor)
+		b.DType, b.Shape, b.elements = a.Tensor.DType(), a.Tensor.Shape(), bytes.NewReader(data)
+		return b, named(b.Name, err)
+	}
+	size, err := b.size()
+	b.elements = &exactReader{R: a.Elements, N: size}
+	return b, named(b.Name, err)
+}
+
+// An exactReader is an [io.LimitedReader] that fails if it is cut short.
+type exactReader io.LimitedReader
+
+func (r *exactReader) Read(p []byte) (int, error) {
+	n, err := (*io.LimitedReader)(r).Read(p)
+	if errors.Is(err, io.EOF) && r.N > 0 {
+		err = fmt.Errorf("an array lacks its last %d bytes: %w", r.N, io.ErrUnexpectedEOF)
+	}
+	return n, err
 }
 
 // SaveAll writes several arrays to one file.
@@ -63,15 +93,13 @@ func WriteAll(w io.Writer, name string, arrays []Array, opts Options) (err error
 	}
 	bodies, taken := make([]body, len(arrays)), map[string]bool{}
 	for i, a := range arrays {
-		h := Header{Name: cmp.Or(a.Name, defaultName(i)), DType: a.Tensor.DType(), Shape: a.Tensor.Shape()}
-		if taken[h.Name] {
-			return fmt.Errorf("%w: two arrays are named %q", tadpole.ErrValue, h.Name)
+		if bodies[i], err = a.body(i); err != nil {
+			return err
 		}
-		data, err := elementBytes(a.Tensor)
-		if err != nil {
-			return named(h.Name, err)
+		if taken[bodies[i].Name] {
+			return fmt.Errorf("%w: two arrays are named %q", tadpole.ErrValue, bodies[i].Name)
 		}
-		bodies[i], taken[h.Name] = body{h, bytes.NewReader(data)}, true
+		taken[bodies[i].Name] = true
 	}
 	return f.write(w, bodies, opts)
 }

@@ -43,6 +43,9 @@ func NewWriter(w io.Writer, name string, h Header, opts Options) (*Writer, error
 
 func newWriter(to io.Writer, name string, h Header, opts Options) (_ *Writer, err error) {
 	path, pick := SplitName(name)
+	if to == nil {
+		path, pick = locate(name)
+	}
 	defer func() { err = named(path, err) }()
 	f, err := formatFor("write", path, pick)
 	if err != nil {

@@ -1,16 +1,29 @@
 package parquet
 
 import (
+	"cmp"
 	"container/list"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tadpole/tadpole/memory"
 )
 
 const (
-	cacheSize = 32 << 20
-	minCached = 3 // pages that stay however large they are, or each region would decode them again
+	maxCacheSize = 32 << 20
+	minCached    = 3 // pages that stay however large they are, or each region would decode them again
 )
+
+var cacheLimit atomic.Int64 // 0 for none
+
+// LimitCache caps the cache of the whole process, or lifts the cap if size is 0. It returns the
+// bytes that the cache may now hold.
+func LimitCache(size int) int {
+	cacheLimit.Store(int64(size))
+	return cacheSize()
+}
+
+func cacheSize() int { return min(maxCacheSize, cmp.Or(int(cacheLimit.Load()), maxCacheSize)) }
 
 // cache holds the decoded pages that were last used. All tables share it, so that its size holds
 // for any number of open shards.
@@ -43,7 +56,7 @@ func (c *pageCache) get(t *Table, p *page, size int, fill func([]byte) error) ([
 			return data, fill(data)
 		})})
 		c.entries[p] = entry
-		for c.size += size; c.size > cacheSize && c.recent.Len() > minCached; {
+		for c.size += size; c.size > cacheSize() && c.recent.Len() > minCached; {
 			c.remove(c.recent.Back())
 		}
 	}

@@ -96,7 +96,7 @@ func (c *chunk) index() error {
 		if c.dictionary != nil {
 			largest += c.dictionary.values
 		}
-		c.wide = c.table.columns > 1 && largest*c.table.DType.Size() > cacheSize*3/4/c.table.columns
+		c.wide = c.table.columns > 1 && largest*c.table.DType.Size() > cacheSize()*3/4/c.table.columns
 	})
 	return c.indexErr
 }

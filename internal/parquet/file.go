@@ -18,6 +18,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/tadpole/tadpole/memory"
+	"github.com/tadpole/tadpole/shape"
 )
 
 const (
@@ -86,6 +87,9 @@ func Open(data io.ReaderAt, size int64) (*File, error) {
 	index := pandasIndex(meta.KeyValueMetadata)
 	for i := range f.Columns {
 		f.Columns[i].Index = slices.Contains(index, any(f.Columns[i].Name))
+		if c := &f.Columns[i]; meta.NumRows == 0 && c.Holds == onlyNulls { // pandas had no value to take a type from
+			c.DType, c.List = shape.Float64, true
+		}
 	}
 	return f, nil
 }

@@ -117,7 +117,7 @@ func dtypeOf(leaf *format.SchemaElement) (dtype shape.DType, holds string) {
 	case *format.DecimalType:
 		return 0, "decimals"
 	case *format.NullType:
-		return 0, "only nulls"
+		return 0, onlyNulls
 	case nil:
 		if converted(leaf, deprecated.Decimal) {
 			return 0, "decimals"
@@ -143,3 +143,5 @@ func (c *Column) storedSize() int {
 	}
 	return c.DType.Size()
 }
+
+const onlyNulls = "only nulls"

@@ -54,6 +54,11 @@ def we_read_theirs(scratch: Path) -> None:
         assert_array_equal(np.load(cast(path, output)), vectors, strict=True)
         assert_array_equal(np.load(cast(path, output, "--transpose", "1,0", "--max-memory", "16MiB")), vectors.T, strict=True)
 
+    pq.write_table(pq.read_table(path)[:0], scratch / "no-lists.parquet")
+    pd.DataFrame({"v": list(vectors[:1])})[:0].to_parquet(scratch / "no-type.parquet")
+    cast(scratch / "no-lists.parquet", output, str(path), str(scratch / "no-type.parquet"))
+    assert_array_equal(np.load(output), vectors, strict=True)
+
     wide = rng.normal(size=(20_000, 200))
     pd.DataFrame(wide).rename(columns=str).to_parquet(path)
     assert_array_equal(np.load(cast(path, output)), wide, strict=True)
