@@ -30,19 +30,24 @@ func openCSV(in input) (stored, error) {
 	if err != nil {
 		return stored{}, err
 	}
+	start := &csvParser{csvLayout: layout, opts: in.opts, pointsInDoubt: text.delimiter == ';' && in.opts.Decimal == 0}
 	var elements spill
-	p := csvParser{csvLayout: layout, opts: in.opts, out: bufio.NewWriterSize(&elements, 64<<10)}
-	p.sums, p.values = make([]float64, len(p.picked)), make([]float64, len(p.picked))
-	p.pointsInDoubt = text.delimiter == ';' && in.opts.Decimal == 0
-	if err := p.parse(text.rows()); err != nil {
+	rows, ok := text.parseBlocks(start, &elements)
+	if !ok {
 		elements.Close()
-		return stored{}, err
+		elements = spill{}
+		p := start.writingTo(&elements)
+		if err := p.parse(text.rows()); err != nil {
+			elements.Close()
+			return stored{}, err
+		}
+		rows = p.rows
 	}
-	h := Header{Name: in.pick, DType: tadpole.Float64, Shape: []int{p.rows}}
+	h := Header{Name: in.pick, DType: tadpole.Float64, Shape: []int{rows}}
 	if in.pick == "" {
-		h.Shape = append(h.Shape, len(p.picked))
-		for i := 0; i < len(p.picked) && p.header > 0; i++ {
-			h.Columns = append(h.Columns, p.names[p.picked[i]])
+		h.Shape = append(h.Shape, len(layout.picked))
+		for i := 0; i < len(layout.picked) && layout.header > 0; i++ {
+			h.Columns = append(h.Columns, layout.names[layout.picked[i]])
 		}
 	}
 	return elements.holding(stored{Header: h}), nil
@@ -54,6 +59,7 @@ type csvParser struct {
 	opts Options
 	out  *bufio.Writer
 	rows int
+	last csvRow
 
 	values, sums []float64 // of the last row, and of those before it
 	// Where semicolons separate cells, 1.250 often means 1250. One point that cannot be read so settles it.
@@ -61,14 +67,20 @@ type csvParser struct {
 	doubt         error
 }
 
+// writingTo returns a copy of p that is ready to parse.
+func (p *csvParser) writingTo(w io.Writer) *csvParser {
+	ready := *p
+	ready.out, ready.sums, ready.values = bufio.NewWriterSize(w, 64<<10), make([]float64, len(p.picked)), make([]float64, len(p.picked))
+	return &ready
+}
+
 func (p *csvParser) parse(rows *csvRows) error {
 	oneColumn := len(p.names) == 1
-	var last csvRow
 	for {
 		previous := max(rows.line, p.header)
 		row, err := rows.next()
 		if errors.Is(err, io.EOF) {
-			return cmp.Or(p.doubt, p.checkTotals(last), p.out.Flush())
+			return cmp.Or(p.doubt, p.checkTotals(), p.out.Flush())
 		} else if err != nil {
 			return err
 		}
@@ -83,7 +95,7 @@ func (p *csvParser) parse(rows *csvRows) error {
 		switch {
 		case err != nil:
 		case !isBlank(row.cells[0]) || filled(row.cells) > 0, oneColumn && row.cells[0] == "" && start == 1: // pandas writes NaN as ""
-			err, last.line, last.cells = p.row(row), row.line, append(last.cells[:0], row.cells...)
+			err, p.last.line, p.last.cells = p.row(row), row.line, append(p.last.cells[:0], row.cells...)
 		case len(row.cells) == len(p.names) && (p.header > 0 || p.rows > 0 || p.opts.EmptyRows == EmptyRowsNaN):
 			err = p.emptyRow(row.line)
 		}
@@ -183,14 +195,18 @@ func (p *csvParser) whyNot(row csvRow, i int, err error) string {
 
 var totalLabel = regexp.MustCompile(`(?i)^\s*((grand )?totals?|sum):?\s*$`)
 
+func (p *csvParser) endsInTotal() bool {
+	return slices.ContainsFunc(p.last.cells, totalLabel.MatchString)
+}
+
 // checkTotals fails if the last row is labeled as a total, and is one.
-func (p *csvParser) checkTotals(last csvRow) error {
-	if p.rows < 3 || !slices.ContainsFunc(last.cells, totalLabel.MatchString) {
+func (p *csvParser) checkTotals() error {
+	if p.rows < 3 || !p.endsInTotal() {
 		return nil
 	}
 	for k, v := range p.values {
 		if math.IsNaN(v) || v != 0 && math.Abs(v-p.sums[k]) <= 1e-3*math.Abs(v) {
-			return fmt.Errorf("line %d holds the totals of the rows above it: remove it", last.line)
+			return fmt.Errorf("line %d holds the totals of the rows above it: remove it", p.last.line)
 		}
 	}
 	return nil

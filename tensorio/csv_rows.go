@@ -122,8 +122,10 @@ type csvRows struct {
 	line    int // of the last row
 }
 
-func (t csvText) rows() *csvRows {
-	source := &csvSource{text: t.text(), bareCR: t.bareCR}
+func (t csvText) rows() *csvRows { return t.rowsOf(t.text()) }
+
+func (t csvText) rowsOf(lines io.Reader) *csvRows {
+	source := &csvSource{text: lines, bareCR: t.bareCR}
 	text := bufio.NewReaderSize(source, 64<<10)
 	for skipped := 0; skipped < t.skip; source.inRow = 0 {
 		if _, err := text.ReadSlice('\n'); err == nil {

@@ -3,6 +3,7 @@ package tensorio_test
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
@@ -155,6 +156,37 @@ func TestCSVValuesReadBack(t *testing.T) {
 func TestCSVRefusesRankThree(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "x.csv")
 	checkError(t, tensorio.Save(path, must(tadpole.FromBytes(tadpole.Uint8, []byte{1}, 1, 1, 1)), tensorio.Options{}), path, "two axes", ".npy")
+}
+
+// A large file is parsed in blocks. One whose lines end in a carriage return alone never is.
+func TestCSVBlocksChangeNoResult(t *testing.T) {
+	repeat := func(format string) string {
+		var text strings.Builder
+		for i := 0; text.Len() < 800<<10; i++ {
+			fmt.Fprintf(&text, format, i)
+		}
+		return text.String()
+	}
+	numbers := tensorio.Options{Columns: []string{"a"}}
+	for name, c := range map[string]struct {
+		text string
+		opts tensorio.Options
+		err  string
+	}{
+		"plain":           {text: "Title\na,b\n" + repeat("%d.5,NA\n") + "1,2", opts: tensorio.Options{SkipLines: 1}},
+		"empty lines":     {text: "a\n" + repeat("%d\n\n\n\n"), opts: tensorio.Options{EmptyRows: tensorio.EmptyRowsNaN}},
+		"lines in quotes": {text: "a,b\n" + repeat("%d,\"x\n1,y\n2,y\n3,y\n4,y\n\"\n"), opts: numbers},
+		"settled points":  {text: "a;b\n1.5;1\n" + repeat("1.250;%d\n")},
+		"late text":       {text: "a,b\n" + strings.Repeat("1,2\n", 200_000) + "3,x\n", err: "line 200002"},
+		"totals":          {text: "a,b\n" + strings.Repeat("1,x\n", 200_000) + "200000,Total\n", opts: numbers, err: "totals"},
+	} {
+		got, err := loadBytes("x.csv", []byte(c.text), c.opts)
+		if c.err != "" {
+			checkError(t, err, "x.csv", c.err)
+			continue
+		}
+		checkSame(t, name, must(got, err), must(loadBytes("x.csv", []byte(strings.ReplaceAll(c.text, "\n", "\r")), c.opts)))
+	}
 }
 
 func BenchmarkReadCSV(b *testing.B) {

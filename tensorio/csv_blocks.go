@@ -1,0 +1,85 @@
+package tensorio
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+const (
+	csvBlock      = 256 << 10
+	csvMaxWorkers = 16 // so that their buffers stay within a few MiB
+)
+
+// A parsedBlock is the elements of some whole lines.
+type parsedBlock struct {
+	bytes.Buffer
+	rows int
+	ok   bool
+}
+
+var parsedBlocks = sync.Pool{New: func() any { return new(parsedBlock) }}
+
+// parseBlocks parses blocks of lines on many cores. It gives up on any error, and on whatever needs
+// the whole file to judge, and leaves those to one parser that knows its line. A cut within quotes is
+// such an error: it leaves the quote open.
+func (t csvText) parseBlocks(start *csvParser, out io.Writer) (rows int, ok bool) {
+	if t.in.size <= csvBlock || t.bareCR {
+		return 0, false
+	}
+	var failed atomic.Bool
+	queue := make(chan chan *parsedBlock, min(runtime.GOMAXPROCS(0), csvMaxWorkers))
+	go func() {
+		defer close(queue)
+		text, rest := t.text(), []byte(nil)
+		for first, end := true, false; !end && !failed.Load(); first = false {
+			lines := append(make([]byte, 0, len(rest)+csvBlock), rest...)
+			n, err := io.ReadFull(text, lines[len(rest):cap(lines)])
+			lines, end = lines[:len(rest)+n], errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+			if !end {
+				lines, rest = cutLines(lines)
+			}
+			if !end && err != nil || len(rest) > csvMaxRow/2 {
+				failed.Store(true)
+				return
+			}
+			result := make(chan *parsedBlock, 1)
+			queue <- result
+			go func() { result <- t.parseBlock(start, lines, first) }()
+		}
+	}()
+	for result := range queue {
+		block := <-result
+		if _, err := block.WriteTo(out); err != nil || !block.ok {
+			failed.Store(true)
+		}
+		rows += block.rows
+		parsedBlocks.Put(block)
+	}
+	return rows, !failed.Load()
+}
+
+// cutLines cuts after the last whole line that is not empty: an empty one counts only before a row.
+func cutLines(text []byte) (lines, rest []byte) {
+	n := len(bytes.TrimRight(text[:bytes.LastIndexByte(text, '\n')+1], "\r\n"))
+	if n > 0 {
+		n += bytes.IndexByte(text[n:], '\n') + 1
+	}
+	return text[:n], text[n:]
+}
+
+func (t csvText) parseBlock(start *csvParser, lines []byte, first bool) *parsedBlock {
+	block := parsedBlocks.Get().(*parsedBlock)
+	block.Reset()
+	p := start.writingTo(block)
+	if !first {
+		t.skip, p.header, p.rows = 0, 0, 1 // it has rows above it, and no header
+	}
+	above := p.rows
+	err := p.parse(t.rowsOf(bytes.NewReader(lines)))
+	block.rows, block.ok = p.rows-above, err == nil && p.rows > 0 && !p.endsInTotal()
+	return block
+}
