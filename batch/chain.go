@@ -27,8 +27,9 @@ type Chain struct {
 	label  string // the first file that it reads, for errors
 	err    error
 
-	shards []shard  // of a chain that only reads
-	inputs []*Chain // of any other
+	files  []*tensorio.Reader // that were opened for it, and that Close closes
+	shards []shard            // of a chain that only reads
+	inputs []*Chain           // of any other
 	step
 }
 
@@ -42,6 +43,10 @@ type step struct {
 	run    func(eng *tadpole.Engine, dst *tadpole.Tensor, in []*tadpole.Tensor, made region) (*tadpole.Tensor, error)
 	view   func(x *tadpole.Tensor) (*tadpole.Tensor, error)
 	onHost bool // run needs dst's bytes
+	// part, if set, stands in for a step that makes more than is asked for, when that would not fit.
+	part *step
+	// fetch is a run that reads more of its inputs, on a lane like l, once it has seen their values.
+	fetch func(l *lane, dst *tadpole.Tensor, in []*tadpole.Tensor, made region) error
 }
 
 // Header describes the result.

@@ -13,5 +13,5 @@
 // Each chunk goes through the whole chain while it is in cache, or on the GPU. Several chunks are
 // under way at once, so reading, computing and writing overlap.
 //
-// The package imports tadpole, tensorio, shape and memory.
+// The package imports tadpole, tensorio, shape, memory and internal helpers.
 package batch

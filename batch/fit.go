@@ -41,13 +41,25 @@ func (s *Statistics) Fit() (*Fit, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Fit{dims: s.Count().Shape(), columns: slices.Clone(s.Columns)}
+	f, err := newFit(s.Count().Shape(), opts, s.Columns)
+	if err != nil {
+		return nil, err
+	}
+	var meanErr, stdErr error
+	f.mean, meanErr = exact.Mean().Reshape(f.shape()...)
+	f.std, stdErr = exact.Std().Reshape(f.shape()...)
+	return f, cmp.Or(meanErr, stdErr, zeroNoise(exact.Count(), exact.Mean(), exact.Std()))
+}
+
+// newFit returns a fit with no values yet, for statistics of shape dims.
+func newFit(dims []int, opts tadpole.SummaryOptions, columns []string) (*Fit, error) {
+	f := &Fit{dims: slices.Clone(dims), columns: slices.Clone(columns)}
 	for _, axis := range opts.Axes {
-		if !opts.KeepDims && axis <= len(f.dims) {
+		if !opts.KeepDims && 0 <= axis && axis <= len(f.dims) {
 			f.dims = slices.Insert(f.dims, axis, 1)
 		}
-		if axis >= len(f.dims) || f.dims[axis] != 1 {
-			return nil, fmt.Errorf("%w: reducing axes %v cannot give statistics of shape %v", tadpole.ErrAxis, opts.Axes, s.Count().Shape())
+		if axis < 0 || axis >= len(f.dims) || f.dims[axis] != 1 {
+			return nil, fmt.Errorf("%w: reducing axes %v cannot give statistics of shape %v", tadpole.ErrAxis, opts.Axes, dims)
 		}
 		f.dims[axis] = anyLength
 	}
@@ -55,24 +67,26 @@ func (s *Statistics) Fit() (*Fit, error) {
 	for len(f.dims) > 0 && f.dims[0] == anyLength {
 		f.dims = f.dims[1:]
 	}
+	return f, nil
+}
+
+// shape returns the shape in which the mean and the std broadcast to the data.
+func (f *Fit) shape() []int {
 	dims := slices.Clone(f.dims)
 	for axis, n := range dims {
 		if n == anyLength {
 			dims[axis] = 1
 		}
 	}
-	var meanErr, stdErr error
-	f.mean, meanErr = exact.Mean().Reshape(dims...)
-	f.std, stdErr = exact.Std().Reshape(dims...)
-	return f, cmp.Or(meanErr, stdErr, zeroNoise(exact))
+	return dims
 }
 
 // zeroNoise sets to 0 each std that rounding alone could explain, by scikit-learn's bound, so that
 // a column that is constant but for its last bits is not blown up.
-func zeroNoise(s *tadpole.Summary) error {
-	counts, countErr := tadpole.Data[int64](s.Count())
-	means, meanErr := tadpole.Data[float64](s.Mean())
-	stds, stdErr := tadpole.Data[float64](s.Std())
+func zeroNoise(count, mean, std *tadpole.Tensor) error {
+	counts, countErr := tadpole.Data[int64](count)
+	means, meanErr := tadpole.Data[float64](mean)
+	stds, stdErr := tadpole.Data[float64](std)
 	if err := cmp.Or(countErr, meanErr, stdErr); err != nil {
 		return err
 	}
@@ -105,22 +119,26 @@ func (f *Fit) Apply(eng *tadpole.Engine, dst, x *tadpole.Tensor, opts tadpole.St
 
 // Apply standardizes the chain by a fit. If both name their columns, the names must agree.
 func (c *Chain) Apply(f *Fit, opts tadpole.StandardizeOptions) *Chain {
+	if f == nil || f.mean == nil {
+		return &Chain{err: cmp.Or(c.Err(), errNoFit)}
+	}
+	return c.apply(f, f.mean, f.std, opts)
+}
+
+func (c *Chain) apply(f *Fit, mean, std operand, opts tadpole.StandardizeOptions) *Chain {
 	checked := c.extend("standardize", nil, func(*Chain) error {
-		if f == nil || f.mean == nil {
-			return errNoFit
-		}
 		return cmp.Or(f.check(c.header.Shape), checkColumns(c.header.Columns, f.columns, "the fit"))
 	})
 	if checked.err != nil {
 		return checked
 	}
-	return c.Standardize(f.mean, f.std, opts)
+	return c.Standardize(mean, std, opts)
 }
 
 func (f *Fit) check(dims []int) error {
 	tail := dims[max(len(dims)-len(f.dims), 0):]
 	if !slices.EqualFunc(tail, f.dims, func(have, want int) bool { return have == want || want == anyLength }) {
-		return fmt.Errorf("%w: the data is %v, and the fit is for data that ends in %v", tadpole.ErrShape, dims, f.mean.Shape())
+		return fmt.Errorf("%w: the data is %v, and the fit is for data that ends in %v", tadpole.ErrShape, dims, f.shape())
 	}
 	return nil
 }

@@ -25,6 +25,7 @@ type job struct {
 	budget int
 	toHost bool          // the chunks are the result; if not, they are summarized
 	inner  shape.AxisSet // as in a grid
+	parts  bool          // steps that have a part run as that
 
 	overhead func(chunk []int) load            // what finish and deliver add to a chunk's load
 	finish   func(l *lane) error               // runs on many lanes at once
@@ -37,7 +38,7 @@ func (j *job) work() tadpole.Work {
 		w     tadpole.Work
 		names []string
 	)
-	tasks := j.chain.tasksFor(nil, tensorio.Whole(j.chain.header.Shape))
+	tasks := j.chain.tasksFor(nil, tensorio.Whole(j.chain.header.Shape), false)
 	for _, t := range tasks {
 		if t.shards != nil {
 			w.Host += t.size()
@@ -66,8 +67,9 @@ func (j *job) plan(eng *tadpole.Engine) (g grid, lanes int, err error) {
 			target = min(gpuChunk, m.Cap/(4*lanes))
 		}
 	}
+	j.parts = j.chain.load(oneElement(j.chain.header.Shape), false).bytes > min(j.budget/(2*footprint), largest)
 	g, bytes, err := cut(j.chain.header.Shape, func(chunk []int) load {
-		a, b := j.chain.load(chunk), j.overhead(chunk)
+		a, b := j.chain.load(chunk, j.parts), j.overhead(chunk)
 		return load{a.bytes + b.bytes, a.read, a.extra + b.extra}
 	}, target, j.budget)
 	g.inner = j.inner

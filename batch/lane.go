@@ -20,10 +20,17 @@ func (l *lane) onGPU() bool { return l.eng.Device() != "cpu" }
 
 // compute makes a region of the job's chain, and has the job finish it while the sources are lent.
 func (l *lane) compute(j *job, r region) error {
-	if l.tasks = j.chain.tasksFor(l.tasks[:0], r); l.values == nil {
+	if l.tasks = j.chain.tasksFor(l.tasks[:0], r, j.parts); l.values == nil {
 		l.values, l.buffers = make([]*tadpole.Tensor, len(l.tasks)), make([]*tadpole.Tensor, len(l.tasks))
 	}
 	return l.from(j, 0)
+}
+
+// view lends a region of any chain to use, in buffers of its own.
+func (l *lane) view(c *Chain, r region, use func(*tadpole.Tensor) error) error {
+	side := &lane{eng: l.eng, copier: l.copier}
+	defer side.release()
+	return side.compute(&job{chain: c, parts: true, finish: func(*lane) error { return use(side.result()) }}, r)
 }
 
 // result is the chunk that was last computed.
@@ -61,7 +68,9 @@ func (l *lane) apply(i int, resident bool) (*tadpole.Tensor, error) {
 		return t.view(in[0])
 	}
 	dst, err := l.buffer(i, resident)
-	if err == nil {
+	if err == nil && t.fetch != nil {
+		err = t.fetch(l, dst, in, t.made)
+	} else if err == nil {
 		dst, err = t.run(l.eng, dst, in, t.made)
 	}
 	if err != nil {
@@ -100,6 +109,16 @@ func (l *lane) place(dst *tadpole.Tensor, origin []int, r region, x *tadpole.Ten
 		_, err = l.copier.Cast(dst, x, 0)
 	}
 	return err
+}
+
+// download returns x on the host, in another shape.
+func (l *lane) download(x *tadpole.Tensor, dims []int) (_ *tadpole.Tensor, err error) {
+	if x.Device() != "cpu" {
+		if x, err = l.eng.To(x, "cpu"); err != nil {
+			return nil, err
+		}
+	}
+	return x.Reshape(dims...)
 }
 
 // buffer returns room for what task i makes. It is on the host if the GPU has no room.

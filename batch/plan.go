@@ -14,18 +14,22 @@ import (
 // A task is one step's share of a chunk.
 type task struct {
 	*Chain
+	*step      // the chain's own, or its part
 	want, made region
 	args       []int // the tasks that give its inputs
 }
 
 // tasksFor appends the tasks that give a region of c. Each comes after those that it needs.
-func (c *Chain) tasksFor(tasks []task, want region) []task {
-	t := task{Chain: c, want: want, made: want}
-	if c.reach != nil {
+func (c *Chain) tasksFor(tasks []task, want region, parts bool) []task {
+	t := task{Chain: c, step: &c.step, want: want, made: want}
+	if parts && c.part != nil {
+		t.step = c.part
+	}
+	if t.reach != nil {
 		var regions []region
-		t.made, regions = c.reach(want)
+		t.made, regions = t.reach(want)
 		for i, input := range c.inputs {
-			tasks = input.tasksFor(tasks, regions[i])
+			tasks = input.tasksFor(tasks, regions[i], parts)
 			t.args = append(t.args, len(tasks)-1)
 		}
 	}
@@ -48,9 +52,11 @@ type load struct {
 // held returns the bytes that should stay in cache, or on the GPU. What is read counts for little.
 func (l load) held() int { return l.bytes - l.read + l.read/4 }
 
-func (c *Chain) load(chunk []int) load {
+func (l load) cost() int { return l.bytes + l.extra }
+
+func (c *Chain) load(chunk []int, parts bool) load {
 	l := load{extra: chunkCost}
-	for _, t := range c.tasksFor(nil, tensorio.Whole(chunk)) {
+	for _, t := range c.tasksFor(nil, tensorio.Whole(chunk), parts) {
 		l.bytes += t.size()
 		if t.shards != nil {
 			l.read += t.size()
@@ -115,9 +121,20 @@ func (g grid) at(i int) region {
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
+func oneElement(dims []int) []int {
+	chunk := make([]int, len(dims))
+	for axis, n := range dims {
+		chunk[axis] = min(n, 1)
+	}
+	return chunk
+}
+
 // footprint is how many times its load's bytes a chunk may hold: what it reads can be there both
 // mapped and copied.
 const footprint = 2
+
+// largest is the most bytes that a chunk grows to.
+const largest = 64 << 20
 
 // cut finds the grid that is cheapest to work through, and the bytes of one chunk's load.
 //
@@ -126,13 +143,10 @@ const footprint = 2
 // Past the target size, a doubling must save a good share. The result depends on the budget only
 // where that is tight, and never on the number of cores, since statistics round by chunk.
 func cut(dims []int, loadOf func(chunk []int) load, target, budget int) (grid, int, error) {
-	g := grid{dims: dims, chunk: make([]int, len(dims))}
-	for axis, n := range dims {
-		g.chunk[axis] = min(n, 1)
-	}
+	g := grid{dims: dims, chunk: oneElement(dims)}
 	price := func(g grid) (load, float64) {
 		l := loadOf(g.chunk)
-		return l, float64(g.len()) * float64(l.bytes+l.extra)
+		return l, float64(g.len()) * float64(l.cost())
 	}
 	smallest, cost := price(g)
 	bytes := smallest.bytes
@@ -141,7 +155,6 @@ func cut(dims []int, loadOf func(chunk []int) load, target, budget int) (grid, i
 			tadpole.ErrOutOfMemory, memory.FormatSize(footprint*bytes), memory.FormatSize(budget))
 	}
 	const (
-		largest   = 64 << 20
 		minChunks = 4 // that the budget should hold, so that they overlap
 		goodShare = 0.12
 	)

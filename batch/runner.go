@@ -13,7 +13,8 @@ import (
 type Runner struct {
 	Engine *tadpole.Engine
 	// MaxMemory caps the bytes of host memory that one run holds, mapped pages included. The default
-	// is half of what the machine or the container has free.
+	// is half of what the machine or the container has free. The 32 MiB cache that all Parquet files
+	// share comes on top.
 	MaxMemory int
 	// Progress, if set, is told after each chunk how many of the bytes to read and to write are
 	// done. Its calls do not overlap.

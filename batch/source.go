@@ -3,7 +3,6 @@ package batch
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"sort"
 
@@ -24,7 +23,6 @@ type Source interface {
 type shard struct {
 	Source
 	start, stop int
-	closer      io.Closer // if Open opened it
 }
 
 // Open returns the chain that reads files, each named as FILE or FILE:NAME. Several are shards of
@@ -38,42 +36,45 @@ func Open(opts tensorio.Options, names ...string) (*Chain, error) {
 			opened.Close()
 			return nil, err
 		}
-		sources, opened.shards = append(sources, r), append(opened.shards, shard{closer: r})
+		sources, opened.files = append(sources, r), append(opened.files, r)
 	}
-	c := Join(sources...)
-	if c.err != nil {
-		opened.Close()
-		return nil, c.err
-	}
-	for i := range c.shards {
-		c.shards[i].closer = opened.shards[i].closer
-	}
-	return c, nil
+	return opened.passTo(Join(sources...))
 }
 
-// Close closes the files of a chain that [Open] returned. On any other it does nothing.
+// passTo gives c's files to the chain that reads them, or closes them if that has an error.
+func (c *Chain) passTo(next *Chain) (*Chain, error) {
+	if next.err != nil {
+		c.Close()
+		return nil, next.err
+	}
+	next.files = c.files
+	return next, nil
+}
+
+// Close closes the files of a chain that [Open] or [Chain.ApplyFile] returned. On any other it does nothing.
 func (c *Chain) Close() (err error) {
 	if c == nil {
 		return nil
 	}
-	for _, s := range c.shards {
-		if s.closer != nil {
-			err = cmp.Or(err, s.closer.Close())
-		}
+	for _, file := range c.files {
+		err = cmp.Or(err, file.Close())
 	}
 	return err
 }
 
-// Join returns the chain that reads sources, joined along axis 0.
+// Join returns the chain that reads sources, joined along axis 0. One of shape [0, 0] joins any
+// others, since a column of lists with no rows cannot tell their length.
 func Join(sources ...Source) *Chain {
 	if len(sources) == 0 || slices.Contains(sources, nil) {
 		return &Chain{err: fmt.Errorf("%w: there is no source to read", tadpole.ErrValue)}
 	}
-	first := sources[0].Header()
-	c, rows := &Chain{header: first, label: sources[0].Name()}, 0
+	shapeless := func(s Source) bool { return slices.Equal(s.Header().Shape, []int{0, 0}) }
+	model := max(0, slices.IndexFunc(sources, func(s Source) bool { return !shapeless(s) }))
+	first := sources[model].Header()
+	c, rows := &Chain{header: first, label: sources[model].Name()}, 0
 	for i, source := range sources {
 		h := source.Header()
-		if i > 0 {
+		if i != model && (!shapeless(source) || c.rank() == 0) {
 			if err := checkShard(h, first, c.label); err != nil {
 				return &Chain{err: fmt.Errorf("%s: %w", source.Name(), err)}
 			}
@@ -158,8 +159,9 @@ func (c *Chain) pieces(r region) (pieces []piece) {
 		if s.start >= stop {
 			break
 		}
-		lo, hi := max(start, s.start), min(stop, s.stop)
-		pieces = append(pieces, piece{s.Source, along(r, 0, lo-s.start, hi-s.start), along(r, 0, lo, hi)})
+		if lo, hi := max(start, s.start), min(stop, s.stop); lo < hi {
+			pieces = append(pieces, piece{s.Source, along(r, 0, lo-s.start, hi-s.start), along(r, 0, lo, hi)})
+		}
 	}
 	return pieces
 }

@@ -3,7 +3,6 @@ package batch
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/tadpole/tadpole"
@@ -25,26 +24,28 @@ func (s *Statistics) Arrays() (arrays []tensorio.Array, err error) {
 	if s == nil || s.Count() == nil {
 		return nil, fmt.Errorf("%w: the statistics are empty", tadpole.ErrValue)
 	}
-	add := func(name string, x *tadpole.Tensor) { arrays = append(arrays, tensorio.Array{Name: name, Tensor: x}) }
-	for _, stat := range Stats() {
+	for _, stat := range allStats {
 		if x := s.Stat(stat); x != nil {
-			add(stat.String(), x)
+			arrays = append(arrays, tensorio.Array{Name: stat.String(), Tensor: x})
 		}
 	}
-	opts := s.Options()
+	return appendSettings(append(arrays, tensorio.Array{Name: "moments", Tensor: s.Moments()}), s.Options(), s.Columns)
+}
+
+func appendSettings(arrays []tensorio.Array, opts tadpole.SummaryOptions, columns []string) ([]tensorio.Array, error) {
+	add := func(name string, x *tadpole.Tensor) { arrays = append(arrays, tensorio.Array{Name: name, Tensor: x}) }
 	axes := make([]int64, len(opts.Axes))
 	for i, axis := range opts.Axes {
 		axes[i] = int64(axis)
 	}
-	add("moments", s.Moments())
 	add("axes", vector(axes))
 	add("ddof", scalar(int64(opts.DDOF)))
 	add("adjusted", scalar(opts.Adjusted))
 	add("skip_nan", scalar(opts.SkipNaN))
 	add("keep_dims", scalar(opts.KeepDims))
 	add("format_version", scalar[int64](formatVersion))
-	if s.Columns != nil {
-		names, err := json.Marshal(s.Columns)
+	if columns != nil {
+		names, err := json.Marshal(columns)
 		if err != nil {
 			return nil, err
 		}
@@ -53,10 +54,8 @@ func (s *Statistics) Arrays() (arrays []tensorio.Array, err error) {
 	return arrays, nil
 }
 
-// Stats lists the statistics in the order in which they are saved and shown.
-func Stats() []tadpole.Stat {
-	return []tadpole.Stat{tadpole.Count, tadpole.Mean, tadpole.Variance, tadpole.Std, tadpole.Min, tadpole.Max, tadpole.Skewness, tadpole.Kurtosis}
-}
+// allStats is the order in which the statistics are saved.
+var allStats = []tadpole.Stat{tadpole.Count, tadpole.Mean, tadpole.Variance, tadpole.Std, tadpole.Min, tadpole.Max, tadpole.Skewness, tadpole.Kurtosis}
 
 func vector[T tadpole.Element](values []T) *tadpole.Tensor {
 	x, _ := tadpole.FromSlice(values) // any slice is a vector
@@ -79,41 +78,53 @@ func (s *Statistics) Save(path string) error {
 
 // LoadStatistics reads a file from [Statistics.Save] or from "tadpole stats -o".
 func LoadStatistics(path string) (*Statistics, error) {
-	f := statisticsFile{path: path}
-	if version := one[int64](&f, "format_version"); errors.Is(f.err, tensorio.ErrNoArray) {
-		return nil, fmt.Errorf("%s: it has no format_version, so it is not a statistics file: make one with tadpole stats -o", path)
-	} else if f.err == nil && version != formatVersion {
-		return nil, fmt.Errorf("%s: its format_version is %d, and this release reads version %d: upgrade Tadpole", path, version, formatVersion)
+	f, err := openStatistics(path)
+	if err != nil {
+		return nil, err
 	}
-	count, moments := f.load("count"), f.load("moments")
-	opts := tadpole.SummaryOptions{
-		DDOF: int(one[int64](&f, "ddof")), Adjusted: one[bool](&f, "adjusted"),
-		SkipNaN: one[bool](&f, "skip_nan"), KeepDims: one[bool](&f, "keep_dims"),
-	}
-	for _, axis := range all[int64](&f, "axes") {
-		opts.Axes = append(opts.Axes, int(axis))
-	}
-	if f.err != nil {
-		return nil, f.err
-	}
-	s := new(Statistics)
-	if names := all[uint8](&f, "columns"); f.err == nil {
-		f.fail("columns", json.Unmarshal(names, &s.Columns))
-	} else if errors.Is(f.err, tensorio.ErrNoArray) {
-		f.err = nil
-	}
-	var err error
-	s.Summary, err = tadpole.RestoreSummary(count, moments, opts)
+	summary, err := tadpole.RestoreSummary(f.load("count"), f.load("moments"), f.opts)
 	if f.fail("moments", err); f.err != nil {
 		return nil, f.err
 	}
-	return s, nil
+	return &Statistics{summary, f.columns}, nil
 }
 
 // A statisticsFile keeps the first error in reading its arrays.
 type statisticsFile struct {
-	path string
-	err  error
+	path    string
+	headers map[string]tensorio.Header
+	opts    tadpole.SummaryOptions
+	columns []string
+	err     error
+}
+
+// openStatistics reads all but the statistics themselves.
+func openStatistics(path string) (*statisticsFile, error) {
+	headers, err := tensorio.List(path, tensorio.Options{})
+	if err != nil {
+		return nil, err
+	}
+	f := &statisticsFile{path: path, headers: map[string]tensorio.Header{}}
+	for _, h := range headers {
+		f.headers[h.Name] = h
+	}
+	if _, ok := f.headers["format_version"]; !ok {
+		return nil, fmt.Errorf("%s: it has no format_version, so it is not a statistics file: make one with tadpole stats -o", path)
+	}
+	if version := one[int64](f, "format_version"); f.err == nil && version != formatVersion {
+		return nil, fmt.Errorf("%s: its format_version is %d, and this release reads version %d: upgrade Tadpole", path, version, formatVersion)
+	}
+	f.opts = tadpole.SummaryOptions{
+		DDOF: int(one[int64](f, "ddof")), Adjusted: one[bool](f, "adjusted"),
+		SkipNaN: one[bool](f, "skip_nan"), KeepDims: one[bool](f, "keep_dims"),
+	}
+	for _, axis := range all[int64](f, "axes") {
+		f.opts.Axes = append(f.opts.Axes, int(axis))
+	}
+	if _, ok := f.headers["columns"]; ok {
+		f.fail("columns", json.Unmarshal(all[uint8](f, "columns"), &f.columns))
+	}
+	return f, f.err
 }
 
 func (f *statisticsFile) fail(name string, err error) {

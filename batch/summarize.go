@@ -18,53 +18,107 @@ const (
 	tadCost  = 1 << 10
 )
 
-// Summarize is [tadpole.Engine.Summarize] of a chain. The result must fit in the memory limit.
+// Summarize is [tadpole.Engine.Summarize] of a chain. A result that does not fit in the memory limit
+// is refused at once, with [tadpole.ErrOutOfMemory]; [Runner.SaveStatistics] takes any.
 func (r Runner) Summarize(ctx context.Context, x *Chain, opts tadpole.SummaryOptions) (*Statistics, error) {
+	s, err := r.newSummarizer(x, opts)
+	if err != nil {
+		return nil, err
+	}
+	// The counts and the moments are held three times while the blocks become one summary.
+	planes := int(s.opts.Stats.Planes())
+	tads, each := s.tads(s.dims), 8*(3*(1+planes)+s.opts.Stats.Len())
+	if tads > s.budget/4*3/each {
+		return nil, x.explain(fmt.Errorf("summarize: %w: %d sets of statistics take %s, which a memory limit of %s has no room for: raise it, or save them to a file",
+			tadpole.ErrOutOfMemory, tads, memory.FormatSize(min(tads, math.MaxInt/each)*each), memory.FormatSize(s.budget)))
+	}
+	s.budget -= tads * each
+	count, countErr := tadpole.New(tadpole.Int64, s.kept(s.dims)...)
+	moments, momentsErr := tadpole.New(tadpole.Float64, append([]int{planes}, s.kept(s.dims)...)...)
+	if err := cmp.Or(countErr, momentsErr); err != nil {
+		return nil, x.explain(err)
+	}
+	err = s.run(ctx, func(l *lane, block *tadpole.Summary, at region) error {
+		place := func(dst, x *tadpole.Tensor, r region) error {
+			x, err := l.download(x, r.Shape)
+			if err != nil {
+				return err
+			}
+			return l.place(dst, make([]int, dst.Rank()), r, x)
+		}
+		return cmp.Or(
+			place(count, block.Count(), at),
+			place(moments, block.Moments(), region{Start: append([]int{0}, at.Start...), Shape: append([]int{planes}, at.Shape...)}),
+		)
+	})
+	if err != nil {
+		return nil, err
+	}
+	count, countErr = count.Reshape(s.resultShape()...)
+	moments, momentsErr = moments.Reshape(planes, tads)
+	summary, err := tadpole.RestoreSummary(count, moments, s.opts)
+	if err := cmp.Or(countErr, momentsErr, err); err != nil {
+		return nil, x.explain(err)
+	}
+	return &Statistics{summary, s.columns()}, nil
+}
+
+// A summarizer merges the summaries of chunks. Those that share their TADs come one after another,
+// and make a block of the result.
+type summarizer struct {
+	runner  Runner
+	budget  int
+	x       *Chain
+	dims    []int
+	reduced shape.AxisSet
+	opts    tadpole.SummaryOptions // with its statistics spelt out, and its axes counted from the front
+}
+
+func (r Runner) newSummarizer(x *Chain, opts tadpole.SummaryOptions) (*summarizer, error) {
 	budget, err := r.budget(x)
 	if err != nil {
 		return nil, err
 	}
-	s := summarizer{dims: x.header.Shape, opts: opts}
+	s := &summarizer{runner: r, budget: budget, x: x, dims: x.header.Shape, opts: opts}
 	if s.reduced, err = shape.ResolveAxes(opts.Axes, x.rank()); err != nil {
 		return nil, x.explain(fmt.Errorf("summarize: axes: %w", err))
 	}
 	if len(opts.Axes) == 0 {
 		s.reduced = 1<<x.rank() - 1
 	}
-	// The counts and the moments are held three times while the blocks become one summary.
-	stats := cmp.Or(opts.Stats, tadpole.AllStats)
-	tads, each := s.tads(s.dims), 8*(3*(1+int(stats.Planes()))+stats.Len())
-	if tads > budget/4*3/each {
-		return nil, x.explain(fmt.Errorf("summarize: %w: %d sets of statistics take %s, which a memory limit of %s has no room for: raise it, or reduce more axes",
-			tadpole.ErrOutOfMemory, tads, memory.FormatSize(min(tads, math.MaxInt/each)*each), memory.FormatSize(budget)))
+	s.opts.Axes, s.opts.Stats = nil, cmp.Or(opts.Stats, tadpole.AllStats)
+	for axis := range s.dims {
+		if s.reduced.Has(axis) {
+			s.opts.Axes = append(s.opts.Axes, axis)
+		}
 	}
-	err = r.run(ctx, &job{
-		chain: x, budget: budget - tads*each, inner: s.reduced,
-		overhead: func(chunk []int) load { return load{bytes: tadBytes * s.tads(chunk), extra: tadCost * s.tads(chunk)} },
-		finish:   s.summarize, deliver: s.merge,
-	})
-	if err != nil {
-		return nil, err
-	}
-	result := new(Statistics)
-	if x.rank() > 0 && !s.reduced.Has(x.rank()-1) {
-		result.Columns = slices.Clone(x.header.Columns)
-	}
-	if result.Summary, err = s.result(); err != nil {
-		return nil, x.explain(err)
-	}
-	return result, nil
+	return s, nil
 }
 
-// A summarizer merges the summaries of chunks. Those that share their TADs come one after another,
-// and make a block of the result.
-type summarizer struct {
-	dims    []int
-	reduced shape.AxisSet
-	opts    tadpole.SummaryOptions
-
-	block          *tadpole.Summary
-	count, moments *tadpole.Tensor // of the finished blocks, over the kept axes
+// run hands each finished block to keep, with its place among the kept axes.
+func (s *summarizer) run(ctx context.Context, keep func(l *lane, block *tadpole.Summary, at region) error) error {
+	var block *tadpole.Summary
+	merge := func(l *lane, chunk region) error {
+		first, last, at := true, true, region{Start: s.kept(chunk.Start), Shape: s.kept(chunk.Shape)}
+		for _, axis := range s.opts.Axes {
+			first, last = first && chunk.Start[axis] == 0, last && chunk.Start[axis]+chunk.Shape[axis] == s.dims[axis]
+		}
+		if first && last {
+			return keep(l, l.summary, at)
+		}
+		if first {
+			block = new(tadpole.Summary)
+		}
+		if err := block.Merge(l.summary); err != nil || !last {
+			return err
+		}
+		return keep(l, block, at)
+	}
+	return s.runner.run(ctx, &job{
+		chain: s.x, budget: s.budget, inner: s.reduced,
+		overhead: func(chunk []int) load { return load{bytes: tadBytes * s.tads(chunk), extra: tadCost * s.tads(chunk)} },
+		finish:   s.summarize, deliver: merge,
+	})
 }
 
 // kept drops the reduced axes from a shape or from indices.
@@ -93,70 +147,20 @@ func (s *summarizer) summarize(l *lane) (err error) {
 	return err
 }
 
-func (s *summarizer) merge(l *lane, chunk region) error {
-	first, last := true, true
-	for axis, n := range s.dims {
-		if s.reduced.Has(axis) {
-			first, last = first && chunk.Start[axis] == 0, last && chunk.Start[axis]+chunk.Shape[axis] == n
-		}
+func (s *summarizer) resultShape() []int {
+	if !s.opts.KeepDims {
+		return s.kept(s.dims)
 	}
-	if first && last {
-		return s.keep(l, l.summary, chunk)
+	dims := slices.Clone(s.dims)
+	for _, axis := range s.opts.Axes {
+		dims[axis] = 1
 	}
-	if first {
-		s.block = new(tadpole.Summary)
-	}
-	if err := s.block.Merge(l.summary); err != nil || !last {
-		return err
-	}
-	return s.keep(l, s.block, chunk)
+	return dims
 }
 
-// keep copies a finished block into the result.
-func (s *summarizer) keep(l *lane, block *tadpole.Summary, chunk region) error {
-	dims, planes := s.kept(s.dims), block.Moments().Shape()[0]
-	if s.count == nil {
-		var countErr, momentsErr error
-		s.count, countErr = tadpole.New(tadpole.Int64, dims...)
-		s.moments, momentsErr = tadpole.New(tadpole.Float64, append([]int{planes}, dims...)...)
-		if err := cmp.Or(countErr, momentsErr); err != nil {
-			return err
-		}
+func (s *summarizer) columns() []string {
+	if len(s.dims) == 0 || s.reduced.Has(len(s.dims)-1) {
+		return nil
 	}
-	place := func(dst, x *tadpole.Tensor, r region) (err error) {
-		if x.Device() != "cpu" {
-			if x, err = l.eng.To(x, "cpu"); err != nil {
-				return err
-			}
-		}
-		if x, err = x.Reshape(r.Shape...); err != nil {
-			return err
-		}
-		return l.place(dst, make([]int, dst.Rank()), r, x)
-	}
-	at := region{Start: s.kept(chunk.Start), Shape: s.kept(chunk.Shape)}
-	return cmp.Or(
-		place(s.count, block.Count(), at),
-		place(s.moments, block.Moments(), region{Start: append([]int{0}, at.Start...), Shape: append([]int{planes}, at.Shape...)}),
-	)
-}
-
-func (s *summarizer) result() (*tadpole.Summary, error) {
-	opts := s.opts
-	opts.Axes, opts.Stats = nil, cmp.Or(opts.Stats, tadpole.AllStats)
-	var dims []int
-	for axis, n := range s.dims {
-		if s.reduced.Has(axis) {
-			opts.Axes, n = append(opts.Axes, axis), 1
-		}
-		if opts.KeepDims || !s.reduced.Has(axis) {
-			dims = append(dims, n)
-		}
-	}
-	count, countErr := s.count.Reshape(dims...)
-	moments, momentsErr := s.moments.Reshape(s.moments.Shape()[0], s.count.Len())
-	if err := cmp.Or(countErr, momentsErr); err != nil {
-		return nil, err
-	}
-	return tadpole.RestoreSummary(count, moments, opts)
+	return slices.Clone(s.x.header.Columns)
 }

@@ -83,7 +83,7 @@ func (s *session) numberOrFile(text string) (tadpole.Operand, error) {
 }
 
 // positionMeans returns the mean of each position of x's last axis.
-func (s *session) positionMeans(x *batch.Chain, name string) (*tadpole.Tensor, error) {
+func (s *session) positionMeans(x *batch.Chain, name string) (tadpole.Operand, error) {
 	h, opts := x.Header(), tadpole.SummaryOptions{Stats: tadpole.Mean}
 	if len(h.Shape) < 2 {
 		return nil, fmt.Errorf("%s: --center needs rows to average over, and %v has fewer than two axes", name, h)
@@ -91,9 +91,12 @@ func (s *session) positionMeans(x *batch.Chain, name string) (*tadpole.Tensor, e
 	for axis := range len(h.Shape) - 1 {
 		opts.Axes = append(opts.Axes, axis)
 	}
-	stats, err := s.summarize(x, opts)
+	stats, err := s.summarize(x, opts, "")
 	if err != nil {
 		return nil, err
+	}
+	if stats.Statistics == nil {
+		return s.openOperand(stats.path + ":mean")
 	}
 	return stats.Mean(), nil
 }

@@ -91,6 +91,16 @@ func parseAxes(text string) (axes []int, err error) {
 	return axes, nil
 }
 
+// axesValue adds up the axes of a flag that is given more than once, where the last would win unseen.
+func axesValue(into *[]int) pflag.Value {
+	var given []int
+	return value(into, "AXES", func(text string) ([]int, error) {
+		more, err := parseAxes(text)
+		given = append(given, more...)
+		return given, err
+	})
+}
+
 func parseDevice(text string) (string, error) {
 	if !regexp.MustCompile(`^(auto|cpu|(cuda|gl)(:\d+)?)$`).MatchString(text) {
 		return "", errors.New("it must be auto, cpu, cuda[:N] or gl[:N]")

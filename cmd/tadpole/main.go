@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -39,7 +40,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return exitDone
 	}
-	message := strings.Join(strings.Fields(err.Error()), " ")
+	message := strings.TrimSpace(controls.ReplaceAllString(err.Error(), " "))
 	if !a.started || errors.As(err, new(usageError)) {
 		fmt.Fprintf(stderr, "tadpole: %s (see '%s --help')\n", message, cmd.CommandPath())
 		return exitUsage
@@ -47,6 +48,9 @@ func run(args []string, stdout, stderr io.Writer) int {
 	fmt.Fprintf(stderr, "tadpole: %s\n", message)
 	return exitFailed
 }
+
+// controls would break the one line of an error, or drive the terminal.
+var controls = regexp.MustCompile(`\p{Cc}+`)
 
 // A usageError is a fault of the command line that shows only after the flags are parsed.
 type usageError struct{ error }

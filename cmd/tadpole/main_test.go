@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"strings"
@@ -60,6 +61,7 @@ func TestOperations(t *testing.T) {
 		"bitpack x.npy --preset faiss":                                      "uint8[2 1] [7 5]",
 		"unpack codes.npy --count 3 --bit-order little":                     "bool[3] [1 0 1]",
 		"reverse x.npy --axes -1,0":                                         "float32[2 3] [5 -2 3 5 0 1]",
+		"reverse x.npy --axes 0 --axes 1":                                   "float32[2 3] [5 -2 3 5 0 1]",
 		"reverse-sequence x.npy --lengths lengths.npy":                      "float32[2 3] [0 1 5 3 -2 5]",
 		"compare lt x.npy lengths.npy --axis 0":                             "bool[2 3] [1 1 0 0 1 0]",
 		"compare eq x.npy --value=-2":                                       "bool[2 3] [0 0 0 0 1 0]",
@@ -135,6 +137,7 @@ func TestFailuresAreOneLineAndKeepTheOutput(t *testing.T) {
 			"bitpack x.npy -o x.npy --max-memory lots":      "--max-memory",
 			"bitpack x.npy -o x.npy --device tpu":           "--device",
 			"onehot x.npy -o x.npy --depth -1":              "--depth",
+			"cast x.npy -o x.npy --columns 1,2":             "--columns",
 			"compare lt x.npy -o x.npy":                     "--value",
 			"compare less x.npy x.npy -o x.npy":             "less",
 			"standardize x.npy -o x.npy --dtype int8":       "--dtype",
@@ -147,6 +150,9 @@ func TestFailuresAreOneLineAndKeepTheOutput(t *testing.T) {
 			"cast x.npy -o x.txt":                               ".npy",
 			"cast x.npy -o nowhere/x.npy":                       "nowhere/x.npy: ",
 			"cast x.npy -o x.npy --device cuda:99":              "cuda",
+			"standardize x.npy -o x.npy --stats odd.npy":        "odd.npy: it has no format_version",
+			"standardize x.npy -o nowhere/x.npy --explain":      "nowhere/x.npy: ", // before the fit, which would be explained
+			"stats x.npy -o nowhere/x.npz --explain":            "nowhere/x.npz: ",
 			"stats x.npy -o x.npy":                              ".npz",
 			"reverse x.npy -o x.npy --axes 2":                   "x.npy: reverse: axes",
 			"reverse-sequence x.npy -o x.npy --lengths odd.npy": "odd.npy: ",
@@ -161,6 +167,38 @@ func TestFailuresAreOneLineAndKeepTheOutput(t *testing.T) {
 	}
 	if !bytes.Equal(must(os.ReadFile("x.npy")), old) {
 		t.Error("the old output changed")
+	}
+}
+
+func TestErrorKeepsTheFileName(t *testing.T) {
+	var stderr bytes.Buffer
+	if run([]string{"info", "a  b\x1b\n.npy"}, io.Discard, &stderr); !strings.HasPrefix(stderr.String(), "tadpole: a  b .npy: ") {
+		t.Errorf("got %q", stderr.String())
+	}
+}
+
+func TestStatisticsThatDoNotFit(t *testing.T) {
+	workspace(t)
+	t.Setenv("TMPDIR", t.TempDir())
+	values := make([]int32, 2*3*9000)
+	for i := range values {
+		values[i] = int32(i * i % 1009)
+	}
+	if err := tensorio.Save("wide.npy", must(tadpole.FromSlice(values, 2, 3, 9000)), tensorio.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	for _, line := range []string{
+		"stats wide.npy --axes 0 --json", "stats wide.npy --axes 0,1 --keep-dims", "stats wide.npy --axes 0 -o fit.npz --json",
+		"standardize wide.npy -o x.npy", "standardize wide.npy --stats fit.npz -o x.npy", "bitpack wide.npy --center -o x.npy",
+	} {
+		_, want, _ := call(line)
+		want += contents("x.npy")
+		if status, got, stderr := call(line + " --max-memory 512KiB"); status != exitDone || got+contents("x.npy") != want {
+			t.Errorf("%s: status %d, %q, or another result", line, status, stderr)
+		}
+	}
+	if left := must(os.ReadDir(os.Getenv("TMPDIR"))); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
 	}
 }
 

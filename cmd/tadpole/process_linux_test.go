@@ -13,6 +13,9 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/tensorio"
 )
 
 const childVariable = "TADPOLE_TEST_CHILD"
@@ -35,7 +38,11 @@ func child(t *testing.T, line string) *exec.Cmd {
 
 // zeros writes a sparse file of float32 [rows, 1024], which takes no room on the disk.
 func zeros(t *testing.T, name string, size int) {
-	header := fmt.Sprintf("\x93NUMPY\x01\x00\x76\x00%-117s\n", fmt.Sprintf("{'descr': '<f4', 'fortran_order': False, 'shape': (%d, 1024), }", size/4096))
+	shapedZeros(t, name, size, fmt.Sprint(size/4096, ", 1024"))
+}
+
+func shapedZeros(t *testing.T, name string, size int, dims string) {
+	header := fmt.Sprintf("\x93NUMPY\x01\x00\x76\x00%-117s\n", fmt.Sprintf("{'descr': '<f4', 'fortran_order': False, 'shape': (%s), }", dims))
 	if err := os.WriteFile(name, []byte(header), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -45,9 +52,9 @@ func zeros(t *testing.T, name string, size int) {
 }
 
 // peak returns the most MiB that a command held, mapped pages included.
-func peak(t *testing.T, line string) int {
+func peak(t *testing.T, cores int, line string) int {
 	cmd := child(t, line)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "GOMAXPROCS=64"), os.Stderr // the limit must cap the lanes
+	cmd.Env, cmd.Stderr = append(os.Environ(), fmt.Sprint("GOMAXPROCS=", cores)), os.Stderr
 	status, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%s: %v", line, err)
@@ -65,15 +72,29 @@ func TestMaxMemoryHolds(t *testing.T) {
 	zeros(t, "2G.npy", 2<<30)
 	zeros(t, "200M.npy", 200<<20)
 	zeros(t, "20M.npy", 20<<20)
+	shapedZeros(t, "rows.npy", 16<<20, "1048576, 4")
+	shapedZeros(t, "long.npy", 200<<20, "52428800,")
+	if err := tensorio.Save("length.npy", must(tadpole.FromSlice([]int64{50e6})), tensorio.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	const many = 64 // cores, so that only the limit caps the lanes
 	for _, shards := range []int{1, 10} {
-		if got := peak(t, "bitpack -o out.npy --max-memory 256MiB"+strings.Repeat(" 2G.npy", shards)); got >= 256+32 {
+		if got := peak(t, many, "bitpack -o out.npy --max-memory 256MiB"+strings.Repeat(" 2G.npy", shards)); got >= 256+32 {
 			t.Errorf("%d shards of 2 GiB peak at %d MiB", shards, got)
+		}
+	}
+	// Whether the lanes ever hold their chunks all at once is chance, so the peaks may differ by that.
+	const lanes, chunk = 2, 2 // MiB, under this limit
+	for _, line := range []string{"bitpack -o out.npy --max-memory 16MiB", "stats --axes 0 --max-memory 16MiB"} {
+		if one, ten := peak(t, lanes-1, line+" 200M.npy"), peak(t, lanes-1, line+" 2G.npy"); ten > one+lanes*chunk {
+			t.Errorf("%s peaks at %d MiB, and at %d MiB on ten times the input", line, one, ten)
 		}
 	}
 	for _, line := range []string{
 		"reverse 200M.npy --axes 0", "cast 200M.npy --transpose 1,0", "onehot 20M.npy --depth 10 --axis 0", "standardize 200M.npy",
+		"stats rows.npy --axes 1", "standardize rows.npy --axes 1", "reverse-sequence long.npy --lengths length.npy",
 	} {
-		if got := peak(t, line+" -o out.npy --max-memory 32MiB"); got >= 32+32 {
+		if got := peak(t, many, line+" -o out.safetensors --max-memory 32MiB"); got >= 32+32 {
 			t.Errorf("%s peaks at %d MiB", line, got)
 		}
 	}

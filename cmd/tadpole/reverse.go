@@ -15,7 +15,7 @@ func (a *app) reverseCommand() *cobra.Command {
 		Example: "  tadpole reverse images-nhwc.npy --axes 2 -o flipped.npy",
 		Args:    files(1, 0),
 	}
-	cmd.Flags().Var(value(&axes, "AXES", parseAxes), "axes", "the axes to flip, such as 0,2")
+	cmd.Flags().Var(axesValue(&axes), "axes", "the axes to flip, such as 0,2")
 	require(cmd, "axes")
 	return a.transforms(cmd, func(s *session, args []string) (*batch.Chain, error) {
 		x, err := s.open(args...)

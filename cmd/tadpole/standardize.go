@@ -22,7 +22,7 @@ func (a *app) standardizeCommand() *cobra.Command {
 		Args: files(1, 0),
 	}
 	flags := cmd.Flags()
-	flags.Var(value(&fitting.Axes, "AXES", parseAxes), "axes", "the axes to fit over (default 0)")
+	flags.Var(axesValue(&fitting.Axes), "axes", "the axes to fit over (default 0)")
 	flags.StringVar(&saved, "stats", "", "apply the fit in a `FILE` from tadpole stats -o, over its own axes")
 	flags.BoolVar(&fitting.SkipNaN, "skip-nan", false, "leave NaNs out of the fit; they stay NaN in the result")
 	dtypeFlag(cmd, &opts.DType, "float32")
@@ -36,15 +36,18 @@ func (a *app) standardizeCommand() *cobra.Command {
 		if err != nil {
 			return nil, err
 		}
-		if flags.Changed("stats") {
-			fit, err := batch.LoadFit(saved)
+		stats := statistics{path: saved}
+		if !flags.Changed("stats") {
+			if stats, err = s.summarize(x, fitting, ""); err != nil {
+				return nil, err
+			}
+		}
+		if stats.Statistics != nil {
+			fit, err := stats.Fit()
 			return x.Apply(fit, opts), err
 		}
-		stats, err := s.summarize(x, fitting)
-		if err != nil {
-			return nil, err
-		}
-		fit, err := stats.Fit()
-		return x.Apply(fit, opts), err
+		scaled, err := x.ApplyFile(stats.path, opts)
+		s.opened = append(s.opened, scaled)
+		return scaled, err
 	})
 }
