@@ -29,7 +29,6 @@ func must[T any](value T, err error) T {
 var (
 	cpu      = must(tadpole.Open(tadpole.WithDevice("cpu")))
 	defaults tensorio.Options
-	allStats = []tadpole.Stat{tadpole.Count, tadpole.Mean, tadpole.Variance, tadpole.Std, tadpole.Min, tadpole.Max, tadpole.Skewness, tadpole.Kurtosis}
 )
 
 // random returns values from -10 to 10.
@@ -131,7 +130,7 @@ func checkSummaries(t *testing.T, run batch.Runner) {
 			if err != nil {
 				t.Fatalf("axes %v of %v: %v", axes, x, err)
 			}
-			for _, stat := range allStats {
+			for _, stat := range batch.Stats() {
 				if !near(got.Stat(stat), want.Stat(stat), 1e-12) {
 					t.Errorf("axes %v of %v in %d bytes: the %v is wrong", axes, x, run.MaxMemory, stat)
 				}

@@ -43,7 +43,7 @@ func TestSavedStatisticsMerge(t *testing.T) {
 	if err := got.Merge(statistics(must(x.Slice(0, 30, 90)), opts).Summary); err != nil {
 		t.Fatal(err)
 	}
-	for _, stat := range allStats {
+	for _, stat := range batch.Stats() {
 		if !near(got.Stat(stat), want.Stat(stat), 1e-12) {
 			t.Errorf("the %v is wrong", stat)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tadpole/tadpole"
+	"github.com/tadpole/tadpole/memory"
 	"github.com/tadpole/tadpole/tensorio"
 )
 
@@ -20,8 +21,11 @@ func (c *Chain) ApplyFile(path string, opts tadpole.StandardizeOptions) (*Chain,
 		return nil, err
 	}
 	count := f.headers["count"]
-	exact := func(h tensorio.Header) bool { return h.DType == tadpole.Float64 && slices.Equal(h.Shape, count.Shape) }
-	if count.DType != tadpole.Int64 || !exact(f.headers["mean"]) || !exact(f.headers["std"]) {
+	usable := func(name string, dtype tadpole.DType) bool {
+		h := f.headers[name]
+		return h.DType == dtype && slices.Equal(h.Shape, count.Shape) && !h.ColumnMajor
+	}
+	if !usable("count", tadpole.Int64) || !usable("mean", tadpole.Float64) || !usable("std", tadpole.Float64) {
 		fit, err := LoadFit(path) // from the moments
 		if err != nil {
 			return nil, err
@@ -42,14 +46,13 @@ func (c *Chain) ApplyFile(path string, opts tadpole.StandardizeOptions) (*Chain,
 	}
 	std := saved
 	std.isStd = true
-	all := tensorio.Whole(saved.dims)
-	if all.Len() > smallFit {
+	if tensorio.Whole(saved.dims).Len() > smallFit {
 		return opened.passTo(c.apply(fit, Join(saved), Join(std), opts))
 	}
 	defer opened.Close()
 	var meanErr, stdErr error
-	fit.mean, meanErr = saved.read(all)
-	fit.std, stdErr = std.read(all)
+	fit.mean, meanErr = saved.load()
+	fit.std, stdErr = std.load()
 	if err := cmp.Or(meanErr, stdErr); err != nil {
 		return nil, err
 	}
@@ -71,14 +74,6 @@ func (s savedFit) Header() tensorio.Header {
 }
 
 func (s savedFit) View(r region, use func(*tadpole.Tensor) error) error {
-	x, err := s.read(r)
-	if err != nil {
-		return err
-	}
-	return use(x)
-}
-
-func (s savedFit) read(r region) (*tadpole.Tensor, error) {
 	// The two shapes differ only in axes of length 1.
 	stored, axis := tensorio.Whole(s.arrays[0].Header().Shape), 0
 	for i, n := range stored.Shape {
@@ -88,14 +83,42 @@ func (s savedFit) read(r region) (*tadpole.Tensor, error) {
 			axis++
 		}
 	}
-	x, err := s.arrays[1].Read(stored)
-	if mean := x; s.isStd && err == nil {
-		count, countErr := s.arrays[0].Read(stored)
-		x, err = s.arrays[2].Read(stored)
-		err = cmp.Or(countErr, err, zeroNoise(count, mean, x))
+	return s.arrays[1].View(stored, func(mean *tadpole.Tensor) error {
+		if s.isStd {
+			return s.arrays[0].View(stored, func(count *tadpole.Tensor) error {
+				return s.arrays[2].View(stored, func(std *tadpole.Tensor) error { return lendStd(count, mean, std, r.Shape, use) })
+			})
+		}
+		mean, err := mean.Reshape(r.Shape...)
+		if err != nil {
+			return err
+		}
+		return use(mean)
+	})
+}
+
+// lendStd lends a copy of std, in the shape dims, that [zeroNoise] has been over.
+func lendStd(count, mean, std *tadpole.Tensor, dims []int, use func(*tadpole.Tensor) error) error {
+	from, bytesErr := std.Bytes()
+	buffer, scratchErr := memory.Scratch(len(from))
+	if err := cmp.Or(bytesErr, scratchErr); err != nil {
+		return err
 	}
-	if err != nil {
-		return nil, err
+	defer memory.Recycle(buffer)
+	data, readErr := buffer.Read()
+	copy(data, from)
+	std, err := tadpole.FromBytes(tadpole.Float64, data, dims...)
+	if err := cmp.Or(readErr, err, zeroNoise(count, mean, std)); err != nil {
+		return err
 	}
-	return x.Reshape(r.Shape...)
+	return use(std)
+}
+
+func (s savedFit) load() (x *tadpole.Tensor, err error) {
+	err = s.View(tensorio.Whole(s.dims), func(lent *tadpole.Tensor) error {
+		values, valuesErr := tadpole.Data[float64](lent)
+		x, err = vector(slices.Clone(values)).Reshape(s.dims...)
+		return cmp.Or(valuesErr, err)
+	})
+	return x, err
 }

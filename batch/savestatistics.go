@@ -19,7 +19,7 @@ func (r Runner) SaveStatistics(ctx context.Context, path string, x *Chain, opts 
 		return err
 	}
 	var stats []tadpole.Stat
-	for _, stat := range allStats {
+	for _, stat := range Stats() {
 		if stat&(s.opts.Stats|tadpole.Count) != 0 {
 			stats = append(stats, stat)
 		}

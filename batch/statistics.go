@@ -24,7 +24,7 @@ func (s *Statistics) Arrays() (arrays []tensorio.Array, err error) {
 	if s == nil || s.Count() == nil {
 		return nil, fmt.Errorf("%w: the statistics are empty", tadpole.ErrValue)
 	}
-	for _, stat := range allStats {
+	for _, stat := range Stats() {
 		if x := s.Stat(stat); x != nil {
 			arrays = append(arrays, tensorio.Array{Name: stat.String(), Tensor: x})
 		}
@@ -54,8 +54,10 @@ func appendSettings(arrays []tensorio.Array, opts tadpole.SummaryOptions, column
 	return arrays, nil
 }
 
-// allStats is the order in which the statistics are saved.
-var allStats = []tadpole.Stat{tadpole.Count, tadpole.Mean, tadpole.Variance, tadpole.Std, tadpole.Min, tadpole.Max, tadpole.Skewness, tadpole.Kurtosis}
+// Stats lists the statistics in the order in which they are saved and shown.
+func Stats() []tadpole.Stat {
+	return []tadpole.Stat{tadpole.Count, tadpole.Mean, tadpole.Variance, tadpole.Std, tadpole.Min, tadpole.Max, tadpole.Skewness, tadpole.Kurtosis}
+}
 
 func vector[T tadpole.Element](values []T) *tadpole.Tensor {
 	x, _ := tadpole.FromSlice(values) // any slice is a vector

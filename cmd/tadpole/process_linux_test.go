@@ -83,10 +83,10 @@ func TestMaxMemoryHolds(t *testing.T) {
 			t.Errorf("%d shards of 2 GiB peak at %d MiB", shards, got)
 		}
 	}
-	// Whether the lanes ever hold their chunks all at once is chance, so the peaks may differ by that.
-	const lanes, chunk = 2, 2 // MiB, under this limit
+	// A short run may end before its lanes hold their chunks all at once, or its garbage is first collected.
+	const lanes, chunk, garbage = 2, 2, 4 // the last two in MiB
 	for _, line := range []string{"bitpack -o out.npy --max-memory 16MiB", "stats --axes 0 --max-memory 16MiB"} {
-		if one, ten := peak(t, lanes-1, line+" 200M.npy"), peak(t, lanes-1, line+" 2G.npy"); ten > one+lanes*chunk {
+		if one, ten := peak(t, lanes-1, line+" 200M.npy"), peak(t, lanes-1, line+" 2G.npy"); ten > one+lanes*chunk+garbage {
 			t.Errorf("%s peaks at %d MiB, and at %d MiB on ten times the input", line, one, ten)
 		}
 	}

@@ -93,7 +93,7 @@ func (s *session) summarize(x *batch.Chain, opts tadpole.SummaryOptions, output 
 
 func (stats statistics) columns(s *session) (columns []*statColumn, err error) {
 	defer s.removeTemporary()
-	for _, stat := range []tadpole.Stat{tadpole.Count, tadpole.Mean, tadpole.Variance, tadpole.Std, tadpole.Min, tadpole.Max, tadpole.Skewness, tadpole.Kurtosis} {
+	for _, stat := range batch.Stats() {
 		c := &statColumn{stat: stat}
 		if stats.Statistics != nil {
 			c.dims = stats.Stat(stat).Shape()
