@@ -115,7 +115,7 @@ for tool in memcheck racecheck; do
 done
 
 step bench-cuda.json 150 "$kit/tadpole" bench --device cuda --json "${small[@]}" && shares "$out/bench-cuda.json"
-[[ ${small[*]} ]] || late="cut short" step long.txt 90 "$kit/cuda.test" -test.v -test.run 'Parity$' -cases 1 -long
+[[ ${small[*]} ]] || late="cut short" step long.txt 90 "$kit/cuda.test" -test.v -test.failfast -test.run 'Parity$' -cases 1 -long
 if has_gl; then check_gl; fi
 if [[ -z ${small[*]} ]] && timeout 10 python3 -c 'import numpy' 2>/dev/null; then
 	race peers 150 -peers torch,cupy,jax
