@@ -163,3 +163,14 @@ func TestFailedWriteLeavesTheOldOutput(t *testing.T) {
 	}
 	checkUntouched(t, files)
 }
+
+func TestProgressRateLeavesOutTheFirstChunk(t *testing.T) {
+	_, tty := terminal(t)
+	defer tty.Close()
+	p := (&app{stderr: tty}).newProgress("cast")
+	p.update(1<<30, 4<<30)
+	p.update(2<<30, 4<<30)
+	if state := p.bar.State(); state.CurrentNum != 1<<30 || state.Max != 3<<30 {
+		t.Errorf("got %+v", state)
+	}
+}

@@ -13,6 +13,7 @@ type progress struct {
 	terminal *os.File
 	label    string
 	bar      *progressbar.ProgressBar
+	start    int // the bytes that were done before the bar and its clock, which its rate must leave out
 }
 
 func (a *app) newProgress(label string) *progress {
@@ -28,12 +29,13 @@ func (p *progress) update(done, total int) {
 		return
 	}
 	if p.bar == nil {
-		p.bar = progressbar.NewOptions(total,
+		p.start = done
+		p.bar = progressbar.NewOptions(total-done,
 			progressbar.OptionSetWriter(p.terminal), progressbar.OptionSetDescription(p.label),
 			progressbar.OptionShowBytes(true), progressbar.OptionSetPredictTime(true),
 			progressbar.OptionSetWidth(24), progressbar.OptionThrottle(100*time.Millisecond))
 	}
-	_ = p.bar.Set(done) // a bar that cannot be drawn is no reason to stop
+	_ = p.bar.Set(done - p.start) // a bar that cannot be drawn is no reason to stop
 }
 
 func (p *progress) clear() {
