@@ -17,7 +17,7 @@ import (
 	"github.com/tadpole/tadpole/kernels/cpu/internal/simd"
 )
 
-// A Device runs operations on the host. It holds no goroutines between calls.
+// A Device runs operations on the host. Its goroutines end within microseconds of the last call.
 type Device struct {
 	loops   *simd.Set
 	workers int

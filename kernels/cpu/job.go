@@ -3,9 +3,7 @@ package cpu
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 	"sync"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/tadpole/tadpole/device"
@@ -17,15 +15,11 @@ import (
 // These are variables only so that tests can reach both paths with small data.
 var (
 	// workerBytes is the least memory traffic that repays waking a goroutine.
-	workerBytes = 512 << 10
+	workerBytes = 256 << 10
 	// streamBytes is the traffic from which an output would not stay in the cache anyway, so that
 	// reading its lines before overwriting them is a waste.
 	streamBytes = 32 << 20
 )
-
-// sharesPerWorker evens out workers that start late or run slowly. Claiming a share is the only
-// write that they have in common.
-const sharesPerWorker = 32
 
 // A job is one op on its way through the device. Jobs are pooled, so a call allocates nothing.
 type job struct {
@@ -48,15 +42,7 @@ type job struct {
 	summaryPlan
 	sequencePlan
 
-	workers       int
-	body          func(w *worker, from, to int)
-	tasks, shares int
-	help          func() // j.helpOut, bound once: a go statement with arguments would allocate
-	helpers       sync.WaitGroup
-	fault         atomic.Pointer[error]
-	_             [simd.Line]byte
-	claimed       atomic.Int64
-	_             [simd.Line]byte
+	crew
 }
 
 // An operand is where an op's argument lies.
@@ -103,52 +89,18 @@ func (j *job) finish() error {
 	return nil
 }
 
-// parallel runs body over the tasks 0 <= i < tasks, in ranges, and waits. The caller is one of the
-// workers, and for little traffic the only one.
-func (j *job) parallel(tasks, traffic int, body func(w *worker, from, to int)) {
-	count := max(1, min(j.workers, tasks, traffic/workerBytes))
-	j.body, j.tasks, j.shares = body, tasks, 1
-	j.claimed.Store(0)
-	if count > 1 {
-		j.shares = min(tasks, count*sharesPerWorker, 4*traffic/workerBytes)
-		j.helpers.Add(count - 1)
-		for range count - 1 {
-			go j.help()
-		}
-	}
-	j.work()
-	j.helpers.Wait()
-}
-
 // directTile returns the size of a tile that needs no scratch memory: smaller than directBytes if
 // the workers would otherwise have too few.
 func (j *job) directTile() int {
-	return min(max(j.traffic/(j.workers*sharesPerWorker), directBytes/8), directBytes)
+	if j.workers == 1 || j.traffic < 2*workerBytes {
+		return directBytes
+	}
+	return min(max(j.traffic/(j.workers*sharesPerWorker), directBytes/16), directBytes)
 }
 
 // eachTile runs body over ranges of j.tiles.
 func (j *job) eachTile(body func(w *worker, from, to int)) {
 	j.parallel(j.tiles.grid.Len(), j.traffic, body)
-}
-
-func (j *job) helpOut() {
-	defer j.helpers.Done()
-	j.work()
-}
-
-// work claims shares until there are none left.
-func (j *job) work() {
-	w := newWorker(j)
-	defer w.finish()
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer j.catchFault()
-	for j.fault.Load() == nil {
-		share := int(j.claimed.Add(1) - 1)
-		if share >= j.shares {
-			return
-		}
-		j.body(w, portion(j.tasks, share, j.shares), portion(j.tasks, share+1, j.shares))
-	}
 }
 
 // portion returns where part i of n starts, when total is cut evenly.

@@ -74,10 +74,20 @@ func (w *worker) maskTiles(from, to int) {
 	for range to - from {
 		t := w.next()
 		rows := box{1, 1, t.lens[rowAxis], 1}
-		for i, bound := range sliceAt[int16](w.gather(w.bounds, t.offset[w.bounds], &rows, &strides[w.bounds], shape.Int16), rows[rowAxis]) {
-			mask := &w.masks[(min(max(int(bound), w.lowest), w.highest)-w.lowest)*w.maskStride]
-			w.put(out.at(t.offset[device.Out]+i*strides[device.Out][rowAxis]), unsafe.Pointer(mask), t.lens[runAxis])
+		bounds := sliceAt[int16](w.gather(w.bounds, t.offset[w.bounds], &rows, &strides[w.bounds], shape.Int16), rows[rowAxis])
+		dst, n, stride := out.at(t.offset[device.Out]), t.lens[runAxis], strides[device.Out][rowAxis]
+		whole := w.stream && (int(uintptr(dst))|n|stride)%simd.Line == 0
+		for i, bound := range bounds {
+			if whole {
+				w.loops.StreamLines(unsafe.Add(dst, i*stride), w.mask(bound), n/simd.Line, uintptr(w.mask(bounds[min(i+2, len(bounds)-1)])))
+			} else {
+				w.put(unsafe.Add(dst, i*stride), w.mask(bound), n)
+			}
 		}
 	}
 	w.drain()
+}
+
+func (m *maskPlan) mask(bound int16) unsafe.Pointer {
+	return unsafe.Pointer(&m.masks[(min(max(int(bound), m.lowest), m.highest)-m.lowest)*m.maskStride])
 }

@@ -28,7 +28,10 @@ func (j *job) oneHot() {
 	// A tile takes several classes at once, so that its indices are read once for all of them.
 	const classes, indices = 32, scratchBytes / 8
 	size := j.args[device.Out].size
-	lim := limits{volume: min(2*tileBytes/size, indices*min(core.Len, classes)), rank: boxRank, cross: noAxis}
+	lim := limits{volume: min(scratchBytes/size, indices*min(core.Len, classes)), rank: boxRank, cross: noAxis}
+	if j.stream {
+		lim.volume /= 2 // the canvas must stay in the first-level cache
+	}
 	for a := range l.Rank - 1 {
 		if l.Axes[a].Stride[class] != 0 {
 			lim.cross, lim.crossLen = a, min(core.Len, classes)
@@ -46,14 +49,27 @@ func (w *worker) oneHotTiles(from, to int) {
 	on, off := unsafe.Pointer(&w.tails[class][0]), unsafe.Pointer(&w.tails[class][1])
 	number.Number{DType: out.dtype, Bits: w.op.Hot.On}.Store(bytesAt(on, 8), 0)
 	number.Number{DType: out.dtype, Bits: w.op.Hot.Off}.Store(bytesAt(off, 8), 0)
-	whole, fill := box{1, 1, 1, w.tiles.full.volume()}, &w.stages[class].move
-	fill.plan(&layouts{w.loops, out.size, whole, whole.gapless(), box{}})
-	fill.run(w, canvas, off, false)
+	blank := func(dst unsafe.Pointer, n int) {
+		whole, m := box{1, 1, 1, n}, &w.stages[class].move
+		m.plan(&layouts{w.loops, out.size, whole, whole.gapless(), box{}})
+		m.run(w, dst, off, false)
+	}
 
+	primed := false
 	w.seek(from)
 	for range to - from {
 		t := w.next()
 		places := w.hotPlaces(&t, sliceAt[int32](lit, scratchBytes/4))
+		if dst := out.at(t.offset[device.Out]); !w.stream && t.lens.isGapless(&w.tiles.strides[device.Out]) {
+			// An output that stays in the cache is its own canvas.
+			blank(dst, t.lens.volume())
+			painters[out.size](dst, places, on)
+			continue
+		}
+		if !primed {
+			blank(canvas, w.tiles.full.volume())
+			primed = true
+		}
 		painters[out.size](canvas, places, on)
 		w.scatter(device.Out, t.offset[device.Out], &t.lens, &w.tiles.strides[device.Out], canvas, t.lens.gapless(), out.dtype)
 		painters[out.size](canvas, places, off)
