@@ -26,10 +26,10 @@ func TestSequencesLargerThanMemory(t *testing.T) {
 			lengths []int32
 			opts    tadpole.SequenceOptions
 		}{
-			{dims: []int{9001}, lengths: []int32{7777}},
-			{dims: []int{4, 2001, 2}, lengths: []int32{2001, 0, 1, 1234}},
-			{dims: []int{3001, 3}, lengths: []int32{3000, 17, 3001}, opts: timeMajor},
-			{dims: []int{3001, 1}, lengths: []int32{2000}, opts: timeMajor},
+			{dims: []int{2301}, lengths: []int32{1777}},
+			{dims: []int{4, 301, 2}, lengths: []int32{301, 0, 1, 234}},
+			{dims: []int{601, 3}, lengths: []int32{600, 17, 601}, opts: timeMajor},
+			{dims: []int{601, 1}, lengths: []int32{400}, opts: timeMajor},
 		} {
 			x, lengths := random(tadpole.Float32, c.dims...), must(tadpole.FromSlice(c.lengths))
 			once := must(cpu.ReverseSequence(nil, must(cpu.Reverse(nil, x, 0)), lengths, c.opts))

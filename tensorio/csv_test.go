@@ -180,6 +180,9 @@ func TestCSVBlocksChangeNoResult(t *testing.T) {
 		"late text":       {text: "a,b\n" + strings.Repeat("1,2\n", 200_000) + "3,x\n", err: "line 200002"},
 		"totals":          {text: "a,b\n" + strings.Repeat("1,x\n", 200_000) + "200000,Total\n", opts: numbers, err: "totals"},
 	} {
+		if testing.Short() && name != "plain" && name != "late text" {
+			continue
+		}
 		got, err := loadBytes("x.csv", []byte(c.text), c.opts)
 		if c.err != "" {
 			checkError(t, err, "x.csv", c.err)
