@@ -95,7 +95,7 @@ func (j *job) directTile() int {
 	if j.workers == 1 || j.traffic < 2*workerBytes {
 		return directBytes
 	}
-	return min(max(j.traffic/(j.workers*sharesPerWorker), directBytes/16), directBytes)
+	return min(max(j.traffic/j.workers/sharesPerWorker, directBytes/16), directBytes)
 }
 
 // eachTile runs body over ranges of j.tiles.
