@@ -43,7 +43,7 @@ type tally struct {
 func (w *worker) startTally(group *tile, first int) {
 	t := &w.tally
 	t.group, t.tads, t.copies = *group, group.lens.volume(), 1
-	t.started, t.first, t.next, t.steps = false, first, first, 0
+	t.started, t.waiting, t.first, t.next, t.steps = false, false, first, first, 0
 	if w.rowwise && w.summed != shape.Uint8 && w.steps.full.volume() > firstBlock {
 		t.copies = strands
 	}
