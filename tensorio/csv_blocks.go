@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -14,11 +15,12 @@ const (
 	csvMaxWorkers = 16 // so that their buffers stay within a few MiB
 )
 
-// A parsedBlock is the elements of some whole lines.
+// A parsedBlock is some whole lines, and their elements.
 type parsedBlock struct {
 	bytes.Buffer
-	rows int
-	ok   bool
+	lines []byte
+	rows  int
+	ok    bool
 }
 
 var parsedBlocks = sync.Pool{New: func() any { return new(parsedBlock) }}
@@ -36,11 +38,13 @@ func (t csvText) parseBlocks(start *csvParser, out io.Writer) (rows int, ok bool
 		defer close(queue)
 		text, rest := t.text(), []byte(nil)
 		for first, end := true, false; !end && !failed.Load(); first = false {
-			lines := append(make([]byte, 0, len(rest)+csvBlock), rest...)
-			n, err := io.ReadFull(text, lines[len(rest):cap(lines)])
+			block := parsedBlocks.Get().(*parsedBlock)
+			lines := slices.Grow(append(block.lines[:0], rest...), csvBlock)
+			n, err := io.ReadFull(text, lines[len(rest):len(rest)+csvBlock])
 			lines, end = lines[:len(rest)+n], errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 			if !end {
-				lines, rest = cutLines(lines)
+				n = wholeLines(lines)
+				lines, rest = lines[:n], append(rest[:0], lines[n:]...)
 			}
 			if !end && err != nil || len(rest) > csvMaxRow/2 {
 				failed.Store(true)
@@ -48,7 +52,8 @@ func (t csvText) parseBlocks(start *csvParser, out io.Writer) (rows int, ok bool
 			}
 			result := make(chan *parsedBlock, 1)
 			queue <- result
-			go func() { result <- t.parseBlock(start, lines, first) }()
+			block.lines = lines
+			go func() { result <- t.parseBlock(start, block, first) }()
 		}
 	}()
 	for result := range queue {
@@ -62,24 +67,23 @@ func (t csvText) parseBlocks(start *csvParser, out io.Writer) (rows int, ok bool
 	return rows, !failed.Load()
 }
 
-// cutLines cuts after the last whole line that is not empty: an empty one counts only before a row.
-func cutLines(text []byte) (lines, rest []byte) {
+// wholeLines returns the end of the last whole line that is not empty: an empty one counts only before a row.
+func wholeLines(text []byte) int {
 	n := len(bytes.TrimRight(text[:bytes.LastIndexByte(text, '\n')+1], "\r\n"))
 	if n > 0 {
 		n += bytes.IndexByte(text[n:], '\n') + 1
 	}
-	return text[:n], text[n:]
+	return n
 }
 
-func (t csvText) parseBlock(start *csvParser, lines []byte, first bool) *parsedBlock {
-	block := parsedBlocks.Get().(*parsedBlock)
+func (t csvText) parseBlock(start *csvParser, block *parsedBlock, first bool) *parsedBlock {
 	block.Reset()
 	p := start.writingTo(block)
 	if !first {
 		t.skip, p.header, p.rows = 0, 0, 1 // it has rows above it, and no header
 	}
 	above := p.rows
-	err := p.parse(t.rowsOf(bytes.NewReader(lines)))
+	err := p.parse(t.rowsOf(bytes.NewReader(block.lines)))
 	block.rows, block.ok = p.rows-above, err == nil && p.rows > 0 && !p.endsInTotal()
 	return block
 }
