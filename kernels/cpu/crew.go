@@ -34,7 +34,10 @@ type crew struct {
 	_                [simd.Line]byte
 	claimed, fromEnd atomic.Int64 // shares taken by all, and by the helpers
 	seats, seated    atomic.Int64 // room for lingerers, and those that may still be at work
-	_                [simd.Line]byte
+	// Each lingerer at work holds the bench for reading. A wait group would be fatal across the edge of
+	// a user's testing/synctest bubble, which lingerers come and go over.
+	bench sync.RWMutex
+	_     [simd.Line]byte
 }
 
 var (
@@ -72,7 +75,6 @@ func (j *job) helpOut() {
 }
 
 func (j *job) shareWithLingerers(seats int) {
-	j.helpers.Add(seats)
 	j.seated.Store(int64(seats))
 	j.seats.Store(int64(seats))
 	offered.Store(j)
@@ -81,12 +83,10 @@ func (j *job) shareWithLingerers(seats int) {
 		go lingerOn()
 	}
 	j.work(false)
-	empty := j.seats.Swap(0)
-	j.helpers.Add(-int(empty))
-	if j.seated.Add(-empty) > 0 {
-		spin(func() bool { return j.seated.Load() == 0 })
+	if j.seated.Add(-j.seats.Swap(0)) > 0 && !spin(func() bool { return j.seated.Load() == 0 }) {
+		j.bench.Lock()
+		defer j.bench.Unlock()
 	}
-	j.helpers.Wait()
 }
 
 // lingerOn helps with brief jobs for as long as they keep coming. A seat can only be taken while its
@@ -96,26 +96,35 @@ func lingerOn() {
 	takeSeat := func() bool {
 		j = offered.Load()
 		seats := j.seats.Load()
-		return seats > 0 && j.seats.CompareAndSwap(seats, seats-1)
+		if seats == 0 || !j.bench.TryRLock() {
+			return false
+		}
+		taken := j.seats.CompareAndSwap(seats, seats-1)
+		if !taken {
+			j.bench.RUnlock()
+		}
+		return taken
 	}
 	for spin(takeSeat) {
 		lingerers.Add(-1)
 		j.work(true)
 		lingerers.Add(1)
 		j.seated.Add(-1)
-		j.helpers.Done()
+		j.bench.RUnlock()
 	}
 	lingerers.Add(-1)
 }
 
 // spin polls for a moment, and reports whether done came true. It gives way to any other goroutine.
 func spin(done func() bool) bool {
-	for start := time.Now(); time.Since(start) < linger; runtime.Gosched() {
+	const rounds = 1000 // more than fit in a moment, unless the clock stands still, as in a bubble
+	for round, start := 0, time.Now(); round < rounds && time.Since(start) < linger; round++ {
 		for range 500 {
 			if done() {
 				return true
 			}
 		}
+		runtime.Gosched()
 	}
 	return false
 }
