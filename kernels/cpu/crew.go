@@ -89,7 +89,7 @@ func (j *job) shareWithLingerers(seats int) {
 	}
 }
 
-// lingerOn helps with brief jobs for as long as they keep coming. A seat can only be taken while its
+// lingerOn helps with brief jobs while they keep coming. A seat can only be taken while its
 // job is under way, so it does no harm that the offer may be stale.
 func lingerOn() {
 	var j *job
@@ -105,7 +105,8 @@ func lingerOn() {
 		}
 		return taken
 	}
-	for spin(takeSeat) {
+	const mostJobs = 256 // a bubble waits for its goroutines, which calls from outside must not keep forever
+	for served := 0; served < mostJobs && spin(takeSeat); served++ {
 		lingerers.Add(-1)
 		j.work(true)
 		lingerers.Add(1)
@@ -117,16 +118,17 @@ func lingerOn() {
 
 // spin polls for a moment, and reports whether done came true. It gives way to any other goroutine.
 func spin(done func() bool) bool {
-	const rounds = 1000 // more than fit in a moment, unless the clock stands still, as in a bubble
-	for round, start := 0, time.Now(); round < rounds && time.Since(start) < linger; round++ {
+	for start := time.Now(); ; runtime.Gosched() {
 		for range 500 {
 			if done() {
 				return true
 			}
 		}
-		runtime.Gosched()
+		// A clock that stands still, as in a bubble, or that is too coarse, cannot time a moment.
+		if elapsed := time.Since(start); elapsed == 0 || elapsed >= linger {
+			return false
+		}
 	}
-	return false
 }
 
 // work claims shares until there are none left. The caller takes them from the start and the helpers

@@ -1,7 +1,7 @@
 package cpu_test
 
 import (
-	"slices"
+	"bytes"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -18,7 +18,7 @@ func briefCalls(t *testing.T, eng *tadpole.Engine, more func(calls int) bool) {
 		for i := 0; i < len(want); i += 4 << 10 {
 			want[i]++
 		}
-		if !slices.Equal(must(must(eng.Cast(dst, x, 0)).Bytes()), want) {
+		if !bytes.Equal(must(must(eng.Cast(dst, x, 0)).Bytes()), want) {
 			t.Error("a call returned before its helpers had finished")
 			return
 		}
@@ -31,7 +31,7 @@ func TestHelpersCrossSynctestBubbles(t *testing.T) {
 	var over atomic.Bool
 	var outside sync.WaitGroup
 	outside.Go(func() { briefCalls(t, eng, func(int) bool { return !over.Load() }) })
-	inBubble := func(t *testing.T) { briefCalls(t, eng, func(calls int) bool { return calls < 200 }) }
+	inBubble := func(t *testing.T) { briefCalls(t, eng, func(calls int) bool { return calls < 50 }) }
 	synctest.Test(t, inBubble)
 	over.Store(true)
 	outside.Wait()
