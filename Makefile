@@ -4,7 +4,7 @@ BIN ?= bin/tadpole
 .PHONY: build test demo generate lint
 .DEFAULT_GOAL := build
 
-# Each part adds its own targets, and may add to BUILD_TAGS and GENERATE or export cgo flags.
+# Each part adds its own targets, and may add to BUILD_TAGS, GENERATE and LINTERS, or export cgo flags.
 include $(wildcard kernels/*/*.mk bench/*.mk beam/*.mk)
 
 build:
@@ -19,6 +19,6 @@ demo:
 
 generate: $(GENERATE)
 
-lint: $(LINT)
+lint: $(LINTERS)
 	$(GO) vet ./...
 	golangci-lint run ./...

@@ -2,7 +2,7 @@
 BEAM_ENV = CGO_ENABLED=0
 
 .PHONY: build-beam test-beam lint-beam
-LINT += lint-beam
+LINTERS += lint-beam
 
 build-beam:
 	cd beam && $(BEAM_ENV) $(GO) build -o ../bin/quantize ./cmd/quantize

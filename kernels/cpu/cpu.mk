@@ -1,5 +1,5 @@
 GENERATE += generate-x86
-LINT += lint-x86-generator
+LINTERS += lint-x86-generator
 
 .PHONY: generate-x86 lint-x86-generator test-avx512
 
