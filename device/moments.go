@@ -1,6 +1,10 @@
 package device
 
-import "math"
+import (
+	"math"
+
+	"github.com/tadpole/tadpole/internal/number"
+)
 
 // Moments describe a set of values, in a form that merges without loss of accuracy. The zero value
 // is the empty set. A NaN among the values makes all but N NaN. An infinity makes Mean infinite (NaN
@@ -39,14 +43,7 @@ func (m *Moments) Merge(b *Moments) {
 	m.M4 += b.M4 + between*d*d*(wa*wa-wa*wb+wb*wb) + 6*d*d*(wa*wa*b.M2+wb*wb*m.M2) + 4*d*(wa*b.M3-wb*m.M3)
 	m.M3 += b.M3 + between*d*(wa-wb) + 3*d*(wa*b.M2-wb*m.M2)
 	m.M2 += b.M2 + between
-	m.Mean, m.Low = TwoSum(m.Mean, m.Low+d*wb)
-}
-
-// TwoSum returns a + b rounded, and what the rounding lost.
-func TwoSum(a, b float64) (sum, lost float64) {
-	sum = float64(a) + float64(b) // the conversions forbid fusing with the caller's products
-	fromB := sum - a
-	return sum, (a - (sum - fromB)) + (float64(b) - fromB)
+	m.Mean, m.Low = number.TwoSum(m.Mean, m.Low+d*wb)
 }
 
 // Statistic returns one statistic of the values.

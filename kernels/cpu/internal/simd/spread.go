@@ -4,7 +4,7 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/tadpole/tadpole/device"
+	"github.com/tadpole/tadpole/internal/number"
 )
 
 // Spreads are the first three moments of each lane, as in device.Moments. The generator in ../gen knows
@@ -18,7 +18,7 @@ func spread(out *Spreads, s *Sums, lanes int) (finite bool) {
 	var doubt uint64
 	for i, s1 := range s.S1[:min(lanes, MaxLanes)] {
 		d, s2 := s1/float64(out.N[i]), s.S2[i]
-		out.Mean[i], out.Low[i] = device.TwoSum(s.Shift[i], d)
+		out.Mean[i], out.Low[i] = number.TwoSum(s.Shift[i], d)
 		out.M2[i] = math.Abs(s2 - s1*d) // below 0 only by rounding
 		doubt |= math.Float64bits(s2 - s2)
 	}
