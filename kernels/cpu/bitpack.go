@@ -66,6 +66,11 @@ func (w *worker) bitpackTiles(from, to int) {
 			for i := range rows {
 				*(*uint8)(unsafe.Add(out.row(i), n/8)) &= w.keptBits(n % 8)
 			}
+		case width == 1: // an answer's byte is its row
+			w.answer(&t, &out, 1, n, 0)
+			if w.op.BitOrder == device.Big {
+				toTopBits(bytesAt(out.start, n))
+			}
 		default:
 			joined := view{start: w.buffers[device.Out][1].start()}
 			w.answer(&t, &joined, 1, n, w.bitMode())
@@ -74,6 +79,15 @@ func (w *worker) bitpackTiles(from, to int) {
 		if !direct {
 			w.scatter(device.Out, offset, &lens, &strides, out.start, lens.gapless(), shape.Uint8)
 		}
+	}
+}
+
+func toTopBits(answers []byte) {
+	for ; len(answers) >= 8; answers = answers[8:] {
+		binary.LittleEndian.PutUint64(answers, binary.LittleEndian.Uint64(answers)<<7)
+	}
+	for i := range answers {
+		answers[i] <<= 7
 	}
 }
 

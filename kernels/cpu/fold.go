@@ -29,10 +29,13 @@ func (w *worker) closeBlock() {
 	if t.started {
 		block = &t.block
 	}
-	if w.summed == shape.Uint8 {
-		t.recenterBytes()
-	} else {
+	switch {
+	case w.summed != shape.Uint8:
 		t.joinCopies(w.variant)
+	case w.args[device.X].dtype == shape.Int8:
+		t.recenterBytes(int8Bias)
+	default:
+		t.recenterBytes(0)
 	}
 	if counts := block.N[:t.tads]; w.variant&simd.SkipNaN != 0 {
 		copy(counts, t.sums.N[:])
@@ -96,8 +99,9 @@ func (t *tally) joinCopies(variant simd.Variant) {
 	}
 }
 
-// recenterBytes restates the exact sums of bytes about a whole number near their mean.
-func (t *tally) recenterBytes() {
+// recenterBytes restates the exact sums of bytes about a whole number near their mean. Each
+// byte is its value plus the bias.
+func (t *tally) recenterBytes(bias float64) {
 	b, s, n := &t.byteSums, &t.sums, float64(t.steps)
 	// All of these are whole numbers well below 2^53, so nothing rounds.
 	for i, s1 := range b.S1[:min(t.tads, simd.MaxLanes)] {
@@ -114,7 +118,7 @@ func (t *tally) recenterBytes() {
 	inverse := 1 / n
 	for i, s1 := range s.S1[:min(t.tads, simd.MaxLanes)] {
 		c := float64(s1*inverse+wholes) - wholes
-		s.Shift[i], s.S1[i], s.S2[i] = c, s1-n*c, s.S2[i]-c*(2*s1-n*c)
+		s.Shift[i], s.S1[i], s.S2[i] = c-bias, s1-n*c, s.S2[i]-c*(2*s1-n*c)
 	}
 }
 

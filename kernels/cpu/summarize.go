@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"encoding/binary"
 	"slices"
 	"unsafe"
 
@@ -46,7 +47,7 @@ func (j *job) summarize() {
 		j.variant |= simd.SkipNaN
 	}
 	switch {
-	case x.dtype == shape.Uint8 && j.variant == 0:
+	case x.size == 1 && j.variant == 0:
 		j.summed = shape.Uint8
 	case shape.Float32.Holds(x.dtype):
 		j.summed = shape.Float32
@@ -173,8 +174,33 @@ func (w *worker) matrix(group *tile, at *shape.Cursor) matrix {
 		m.tadStride, m.stepStride = m.steps*size, size
 		lens, strides = joinBoxes(&group.lens, across, &steps, along)
 	}
-	m.start = w.gather(x, offset, &lens, &strides, w.summed)
+	dtype := w.args[x].dtype
+	if w.summed != shape.Uint8 || dtype == shape.Uint8 {
+		m.start = w.gather(x, offset, &lens, &strides, w.summed)
+		return m
+	}
+	// The other dtypes of one byte are summed as uint8 too.
+	raw, n := w.gather(x, offset, &lens, &strides, dtype), lens.volume()
+	if m.start = w.buffers[x][1].start(); dtype == shape.Bool {
+		w.convert(m.start, shape.Bool, raw, shape.Uint8, n)
+	} else {
+		addInt8Bias(bytesAt(m.start, n), bytesAt(raw, n))
+	}
 	return m
+}
+
+const int8Bias = 128
+
+func addInt8Bias(dst, src []byte) {
+	i := 0
+	for ; i+16 <= len(src); i += 16 {
+		to, from := (*[2]uint64)(unsafe.Pointer(&dst[i])), src[i:i+16]
+		to[0] = binary.NativeEndian.Uint64(from) ^ int8Bias*0x0101010101010101
+		to[1] = binary.NativeEndian.Uint64(from[8:]) ^ int8Bias*0x0101010101010101
+	}
+	for ; i < len(src); i++ {
+		dst[i] = src[i] ^ int8Bias
+	}
 }
 
 // joinBoxes nests two boxes of rank 2.
