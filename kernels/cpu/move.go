@@ -38,8 +38,10 @@ const (
 	moveShuffled
 )
 
-// vectorBytes is the least that the vector loops move at a time.
-const vectorBytes = 16
+const (
+	vectorBytes = 16 // the least that the vector loops move at a time
+	minStrip    = 32 // the fewest elements that repay a call of the transposing loop
+)
 
 func (m *move) plan(l *layouts) {
 	if m.layouts == *l {
@@ -102,7 +104,7 @@ func (m *move) choose(loops *simd.Set) moveKind {
 		for a := range m.axes[:runAxis] {
 			across := &m.axes[a]
 			if abs(across.src) == m.width && across.n*m.width >= vectorBytes &&
-				run.n >= simd.TransposeRows(m.width) && loops.Transpose[m.width] != nil {
+				across.n*simd.TransposeRows(m.width) >= minStrip && run.n >= simd.TransposeRows(m.width) && loops.Transpose[m.width] != nil {
 				*rows, *across = *across, *rows
 				return moveTransposed
 			}
@@ -123,6 +125,9 @@ func (m *move) run(w *worker, dst, src unsafe.Pointer, stream bool) {
 	for i := range a.n {
 		for k := range b.n {
 			to, from := unsafe.Add(dst, m.start.dst+i*a.dst+k*b.dst), unsafe.Add(src, m.start.src+i*a.src+k*b.src)
+			if run := m.axes[runAxis]; w.large && m.kind == moveTransposed && abs(run.src) > simd.Line {
+				w.fetch(from, run.n, run.src, m.axes[rowAxis].n*m.width, simd.Line)
+			}
 			if !stream || !m.streamPlane(w, to, from) {
 				m.plane(w.loops, to, from, m.axes[rowAxis], m.axes[runAxis])
 			}

@@ -26,8 +26,11 @@ func (m *move) streamPlane(w *worker, dst, src unsafe.Pointer) bool {
 	case run.dst != cell || m.kind == moveTransposed:
 		return false
 	case m.kind == moveRuns && bytes >= minStream && rows.n*bytes <= scratchBytes: // it is in the cache already
+		if (int(uintptr(dst))|bytes|rows.dst)%simd.Line != 0 {
+			w.fetch(dst, rows.n, rows.dst, bytes, bytes) // the partial lines
+		}
 		for i := range rows.n {
-			w.write(unsafe.Add(dst, i*rows.dst), unsafe.Add(src, i*rows.src), bytes)
+			w.streamRun(unsafe.Add(dst, i*rows.dst), unsafe.Add(src, i*rows.src), bytes)
 		}
 	case bytes >= visitBytes/2 && (bytes%simd.Line == 0 || bytes >= 2*visitBytes || abs(rows.dst) != bytes):
 		m.streamPieces(w, dst, src, cell)
@@ -37,6 +40,20 @@ func (m *move) streamPlane(w *worker, dst, src unsafe.Pointer) bool {
 		return false
 	}
 	return true
+}
+
+// fetch reads the last byte of each row, and every step-th from its first. In so short a loop the
+// misses overlap, where the real work would wait for each in turn.
+func (w *worker) fetch(start unsafe.Pointer, rows, stride, bytes, step int) {
+	var seen byte
+	for i := range rows {
+		row := unsafe.Add(start, i*stride)
+		for at := 0; at < bytes; at += step {
+			seen |= *(*byte)(unsafe.Add(row, at))
+		}
+		seen |= *(*byte)(unsafe.Add(row, bytes-1))
+	}
+	w.fetched = seen
 }
 
 // streamPieces cuts long rows where the output starts a line, if a cell ever does.

@@ -39,6 +39,7 @@ type worker struct {
 	cursor  shape.Cursor
 	sweep   simd.Sweep
 	nonzero simd.Sweep // for casts to bool, which may come in the middle of a comparison
+	fetched byte       // keeps the compiler from dropping the loads of fetch
 	spool   spool
 	ahead   uintptr // what to prefetch while streaming the current tile out, or 0
 }

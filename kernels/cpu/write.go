@@ -19,6 +19,11 @@ func (w *worker) write(dst, src unsafe.Pointer, n int) {
 		copy(bytesAt(dst, n), bytesAt(src, n))
 		return
 	}
+	w.streamRun(dst, src, n)
+}
+
+// streamRun writes the whole lines of a run of minStream bytes or more past the cache.
+func (w *worker) streamRun(dst, src unsafe.Pointer, n int) {
 	head := int(-uintptr(dst) % simd.Line)
 	lines := (n - head) / simd.Line
 	if head > 0 {
