@@ -73,20 +73,16 @@ func (t threshold) restateTensor(dtype DType) *memory.Buffer {
 	if err != nil {
 		return nil
 	}
-	to, err := buffer.Read()
-	i, ok := 0, err == nil
-	t.tensor.layout.Offsets(func(offset int) bool {
-		var value number.Number
-		if ok {
-			value, ok = restate(t.predicate, number.Load(t.tensor.dtype, from, offset), dtype)
-			value.Store(to, i)
+	to, _ := buffer.Read() // scratch memory is on the host, where this cannot fail
+	i := 0
+	for offset := range t.tensor.layout.Offsets {
+		value, ok := restate(t.predicate, number.Load(t.tensor.dtype, from, offset), dtype)
+		if !ok {
+			memory.Recycle(buffer)
+			return nil
 		}
+		value.Store(to, i)
 		i++
-		return ok
-	})
-	if !ok {
-		memory.Recycle(buffer)
-		return nil
 	}
 	return buffer
 }

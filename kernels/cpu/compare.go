@@ -141,11 +141,11 @@ func (w *worker) answerExactly(t *tile, out *view, rows, n int, mode simd.Mode) 
 	xs := sliceAt[float64](w.gather(x, t.offset[x], &t.lens, &w.tiles.strides[x], shape.Float64), rows*n)
 	ys := sliceAt[float64](w.gather(y, t.offset[y], &t.lens, &w.tiles.strides[y], shape.Float64), rows*n)
 	original := func(operand, i int) number.Number {
-		offset, arg := t.offset[operand], &w.args[operand]
+		offset := t.offset[operand]
 		for a := runAxis; a >= 0; a-- {
 			offset, i = offset+i%t.lens[a]*w.tiles.strides[operand][a], i/t.lens[a]
 		}
-		return number.Load(arg.dtype, bytesAt(arg.at(offset), arg.size), 0)
+		return w.args[operand].element(offset)
 	}
 	predicate := w.op.Predicate
 	outcomes := [4]uint8{ // indexed by x <= y, and twice x >= y

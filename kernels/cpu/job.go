@@ -54,6 +54,10 @@ type operand struct {
 
 func (o *operand) at(offset int) unsafe.Pointer { return unsafe.Add(o.base, offset*o.size) }
 
+func (o *operand) element(offset int) number.Number {
+	return number.Load(o.dtype, bytesAt(o.at(offset), o.size), 0)
+}
+
 var jobs = sync.Pool{New: func() any {
 	j := new(job)
 	j.help = j.helpOut

@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"github.com/tadpole/tadpole/device"
-	"github.com/tadpole/tadpole/internal/number"
 	"github.com/tadpole/tadpole/kernels/cpu/internal/simd"
 	"github.com/tadpole/tadpole/shape"
 )
@@ -37,8 +36,7 @@ func (w *worker) pixelTiles(from, to int) {
 	stride, order := strides[device.X][runAxis], (*[vectorBytes]byte)(unsafe.Pointer(&w.tails[device.X]))
 	*order = simd.PixelOrder(stride)
 	fit := func(i int, t *tile, row int) float32 {
-		arg := &w.args[i]
-		return float32(number.Load(arg.dtype, bytesAt(arg.at(t.offset[i]+row*strides[i][rowAxis]), arg.size), 0).Float64())
+		return float32(w.args[i].element(t.offset[i] + row*strides[i][rowAxis]).Float64())
 	}
 	w.seek(from)
 	for range to - from {

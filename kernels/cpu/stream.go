@@ -87,11 +87,11 @@ func (m *move) streamPieces(w *worker, dst, src unsafe.Pointer, cell int) {
 			w.loops.Reverse[cell](to, unsafe.Add(from, cell-bytes), bytes, 1, 0, 0, simd.Stream)
 		default:
 			m.plane(w.loops, staged, from, span{n: 1}, span{n, run.dst, run.src})
+			next := piece * abs(run.src)
 			if piece == run.n {
-				w.ahead = uintptr(from) + uintptr(2*rows.src+min(0, (n-1)*run.src))
-			} else {
-				w.ahead = uintptr(from) + uintptr(min(0, (n-1)*run.src)+2*piece*abs(run.src))
+				next = rows.src
 			}
+			w.ahead = uintptr(from) + uintptr(min(0, (n-1)*run.src)+2*next)
 			w.write(to, staged, bytes)
 		}
 	})
@@ -100,14 +100,13 @@ func (m *move) streamPieces(w *worker, dst, src unsafe.Pointer, cell int) {
 // streamRows joins short rows that follow one another in the output.
 func (m *move) streamRows(w *worker, dst, src unsafe.Pointer, bytes int) {
 	rows, staged := m.axes[rowAxis], w.spooled.start()
-	batch := ceilDiv(2*visitBytes, bytes)
-	if edge := uintptr(dst) + uintptr(max(0, -rows.dst)); edge%simd.Line != 0 {
-		batch = ceilDiv(tileBytes, bytes) // the ends of each batch are ragged
-	}
+	// A batch is whole lines if it can be, and otherwise long, to have few ragged ends.
+	batch := ceilDiv(tileBytes, bytes)
 	if unit := simd.Line / min(bytes&-bytes, simd.Line); unit*bytes <= scratchBytes/2 {
+		if edge := uintptr(dst) + uintptr(max(0, -rows.dst)); edge%simd.Line == 0 {
+			batch = ceilDiv(2*visitBytes, bytes)
+		}
 		batch = ceilDiv(batch, unit) * unit
-	} else {
-		batch = ceilDiv(tileBytes, bytes)
 	}
 	for first := 0; first < rows.n; first += batch {
 		n := min(batch, rows.n-first)
