@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -8,11 +9,12 @@ import (
 	"github.com/tadpole/tadpole/kernels/cpu/internal/strategy"
 )
 
-// ShareAndStreamEverything makes small data take the paths of large data, for the length of a test. The clock
-// stands still, so the strategies take turns, and change within a call.
+// ShareAndStreamEverything makes small data take the paths of large data, for the length of a test. No strategy
+// rests for long, so they take turns, and change within a call.
 func ShareAndStreamEverything(t *testing.T) {
 	share, ledger := crew.WorkerBytes, strategy.Shared
-	rules := strategy.Rules{Clock: func() time.Duration { return 0 }, LapBytes: 1, LongestRest: 1}
+	var ticks atomic.Int64
+	rules := strategy.Rules{Clock: func() time.Duration { return time.Duration(ticks.Add(1)) }, LapBytes: 1, LongestRest: 1}
 	crew.WorkerBytes, strategy.Shared = 1<<10, &strategy.Ledger{Rules: rules}
 	t.Cleanup(func() { crew.WorkerBytes, strategy.Shared = share, ledger })
 }

@@ -1,6 +1,7 @@
 package strategy
 
 import (
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -10,50 +11,54 @@ import (
 //
 // A lap is some tasks that one goroutine has timed. A heat is some laps, and costs their median time for each byte,
 // so a goroutine that is interrupted does not count. A stint is some heats under one strategy, which all goroutines
-// follow together, since they share the memory. The champion has every other stint, and the rest take turns to
-// challenge it. A challenger takes over only if it beats the champion's stints both before and after its own, so a
-// neighbour that comes or goes decides nothing. If noise does decide, the true winner's turn comes round again.
+// follow together, since they share the memory. The champion has every other stint, and the others challenge it.
+// A challenger takes over only if it beats the champion's stints both before and after its own, so a neighbour that
+// comes or goes decides nothing. One that loses rests in proportion to the time that it wasted, so the contest costs
+// little, and near ties are soon run again.
 //
 // All but turn is written under the mutex, and candidates never changes.
 type chooser struct {
 	rules      *Rules
 	candidates []Strategy
 	heatLaps   int // the fewest in a heat
-	stintHeats int
 
 	turn  atomic.Uint64 // a count of stints, and in the low byte the candidate whose stint it is
 	mutex sync.Mutex
 
-	laps        [32]float64 // the costs of the heat's latest
-	lapCount    int
-	bytes       int     // in the heat
-	heats       int     // in the stint
-	lastHeat    float64 // its cost
-	champion    int
-	challenger  int     // the latest
-	line        int     // how far the line of challengers has moved
-	rematch     bool    // the challenger has just been deposed
-	shunUntil   int     // before this place in the line, challengers must store as the champion does
-	before, bid float64 // the costs of the champion's last stint, and of the challenger's since, or 0
+	laps     [32]float64 // the costs of the heat's latest
+	lapCount int
+	bytes    int // in the heat
+
+	now      int     // heats, so far
+	heats    int     // in the stint
+	fewest   int     // that the stint needs
+	lastHeat float64 // its cost
+
+	champion, challenger int
+	before, bid          float64 // the costs of the champion's last stint, and of the challenger's since, or 0
+	wasted               float64 // by the challenger, in the champion's heats
+	rests                []rest  // of each candidate
 }
+
+// A rest is the heats that a candidate sits out after a defeat.
+type rest struct{ length, until int }
 
 const (
 	margin   = 1.02 // by which a challenger must win
-	hopeless = 1.10 // by which it may be behind, before its stint is cut short
-	routed   = 1.40 // by which it is behind, if others that store as it does are unlikely to win
+	hopeless = 0.25 // the heats that it may waste, before its stint is cut short
+
+	patience     = 400 // the heats of rest for each that is wasted
+	shortestRest = 16
 
 	// A stint is judged by its last two heats. Plain stores leave their writing to whatever next needs room in the
-	// cache, so their true cost shows only when enough heats have gone before to fill it.
-	shortStint = 3
+	// cache, so after a change of stores the true cost shows only when enough heats have gone before to fill it.
+	shortStint = 2
 	longStint  = 6
 )
 
 func newChooser(rules *Rules, knobs Knobs, goroutines int) *chooser {
-	c := &chooser{rules: rules, candidates: candidates(knobs), stintHeats: shortStint}
-	c.heatLaps = rules.HeatLaps * goroutines
-	if knobs&Stream != 0 {
-		c.stintHeats = longStint
-	}
+	c := &chooser{rules: rules, candidates: candidates(knobs), heatLaps: rules.HeatLaps * goroutines, fewest: shortStint}
+	c.rests = make([]rest, len(c.candidates))
 	return c
 }
 
@@ -80,76 +85,68 @@ func (c *chooser) report(turn uint64, bytes int, nanoseconds float64) {
 	laps := c.laps[:min(c.lapCount, len(c.laps))]
 	slices.Sort(laps)
 	c.lapCount, c.bytes = 0, 0
-	c.endHeat(laps[len(laps)/2])
+	if cost := laps[len(laps)/2]; cost > 0 { // a clock that is too coarse says nothing
+		c.endHeat(cost)
+	}
 }
 
 func (c *chooser) endHeat(cost float64) {
-	mean, least := (cost+c.lastHeat)/2, min(cost, c.lastHeat)
-	c.heats, c.lastHeat = c.heats+1, cost
-	switch turn := int(uint8(c.turn.Load())); {
-	case c.heats < 2:
-	case turn == c.champion:
-		if c.heats >= c.stintHeats*c.rest() {
-			c.endDuel(mean)
+	recent := cost
+	if c.heats > 0 {
+		recent = (cost + c.lastHeat) / 2
+	}
+	c.now, c.heats, c.lastHeat = c.now+1, c.heats+1, cost
+	if int(uint8(c.turn.Load())) != c.champion {
+		c.wasted += max(cost/c.before-1, 0)
+		if c.heats >= c.fewest || c.wasted > hopeless {
+			c.bid = recent
+			c.startStint(c.champion)
 		}
-	case c.heats >= c.stintHeats || least > c.before*hopeless:
-		c.bid = mean
+		return
+	}
+	if c.heats < c.fewest {
+		return
+	}
+	if c.bid > 0 && c.endDuel(recent) {
 		c.startStint(c.champion)
+		return
+	}
+	c.before = recent
+	if next, until := c.nextInLine(); until <= c.now {
+		c.challenger, c.wasted = next, 0
+		c.startStint(next)
 	}
 }
 
-// rest returns how many times as long as a challenger's the champion's stint is. That doubles each time all have had
-// a turn, so that the contest soon costs next to nothing. A challenger that may have won need not wait so long.
-func (c *chooser) rest() int {
-	if c.beats(c.before) {
-		return 1
-	}
-	return c.usualRest()
-}
-
-func (c *chooser) usualRest() int {
-	rounds := c.line / len(c.candidates)
-	return min(1<<min(rounds, 16), c.rules.LongestRest)
-}
-
-// storesAlike reports whether a candidate stores as the champion does.
-func (c *chooser) storesAlike(candidate int) bool {
-	return c.candidates[candidate].Stream == c.candidates[c.champion].Stream
-}
-
-// beats reports whether the challenger's stint was clearly cheaper. A clock that is too coarse gives no bid.
-func (c *chooser) beats(cost float64) bool { return c.bid > 0 && c.bid*margin < cost }
-
-// endDuel takes the cost of the champion's stint, and starts the next challenger's.
-func (c *chooser) endDuel(after float64) {
-	won, wasRematch, loser := c.beats(c.before) && c.beats(after), c.rematch, c.champion
-	// The wrong stores can take twice as long. While challenges are frequent, one such loss is enough for a round.
-	if c.bid > routed*max(c.before, after) && !c.storesAlike(c.challenger) && c.usualRest() < c.rules.LongestRest {
-		c.shunUntil = (c.line/len(c.candidates) + 1) * len(c.candidates)
-	}
-	c.before = after
+// endDuel takes the cost of the champion's stint, and reports whether the challenger has taken over.
+func (c *chooser) endDuel(after float64) bool {
+	won, loser := c.bid*margin < min(c.before, after), c.challenger
 	if won {
-		c.champion, c.before = c.challenger, c.bid
+		c.rests[c.challenger] = rest{}
+		c.champion, loser, c.wasted = c.challenger, c.champion, 0
 	}
-	c.bid, c.rematch = 0, won && !wasRematch
-	if c.rematch { // in case that was luck
-		c.challenger = loser
-	} else {
-		c.challenger = c.nextInLine()
-	}
-	c.startStint(c.challenger)
+	length := max(int(min(patience*c.wasted, math.MaxInt32)), 2*c.rests[loser].length, shortestRest)
+	length = min(length, c.rules.LongestRest)
+	c.rests[loser], c.bid = rest{length, c.now + length}, 0
+	return won
 }
 
-func (c *chooser) nextInLine() int {
-	for {
-		c.line++
-		if next := c.line % len(c.candidates); next != c.champion && (c.line >= c.shunUntil || c.storesAlike(next)) {
-			return next
+// nextInLine returns the challenger whose rest ends first, and when.
+func (c *chooser) nextInLine() (next, until int) {
+	until = math.MaxInt
+	for i, r := range c.rests {
+		if i != c.champion && r.until < until {
+			next, until = i, r.until
 		}
 	}
+	return next, until
 }
 
 func (c *chooser) startStint(candidate int) {
-	c.heats = 0
-	c.turn.Store((c.turn.Load()>>8+1)<<8 | uint64(candidate))
+	last, turn := c.current()
+	c.heats, c.fewest = 0, shortStint
+	if c.candidates[candidate].Stream != last.Stream {
+		c.fewest = longStint
+	}
+	c.turn.Store((turn>>8+1)<<8 | uint64(candidate))
 }

@@ -91,7 +91,7 @@ type Rules struct {
 	LapBytes    int
 	HeatBytes   int
 	HeatLaps    int // for each goroutine
-	LongestRest int // the champion's stint, as a multiple of a challenger's
+	LongestRest int // of a strategy that has lost, in heats
 }
 
 // A Ledger is what calls have learned. The zero Ledger, given its Rules, has learned nothing.
@@ -105,7 +105,7 @@ type Ledger struct {
 // Shared serves all devices, since they have one memory. Only tests replace it.
 var Shared = &Ledger{Rules: Rules{
 	Clock:      func() time.Duration { return time.Since(epoch) },
-	TimedBytes: 2 << 20, StreamBytes: 32 << 20, LapBytes: 1 << 20, HeatBytes: 8 << 20, HeatLaps: 3, LongestRest: 16,
+	TimedBytes: 2 << 20, StreamBytes: 32 << 20, LapBytes: 1 << 20, HeatBytes: 8 << 20, HeatLaps: 3, LongestRest: 1024,
 }}
 
 var epoch = time.Now()

@@ -147,7 +147,7 @@ func TestTheWrongStoresCostAShortJobLittle(t *testing.T) {
 			}
 			return 2
 		})
-		if m.run("paint", 256*mib, 2048*mib); float64(m.now) > 1.08*float64(m.done) {
+		if m.run("paint", 256*mib, 2048*mib); float64(m.now) > 1.06*float64(m.done) {
 			t.Errorf("a byte took %.2f ns, where the right stores take 1", float64(m.now)/float64(m.done))
 		}
 	}
@@ -155,7 +155,7 @@ func TestTheWrongStoresCostAShortJobLittle(t *testing.T) {
 
 func TestAClockThatStandsStillChangesNothing(t *testing.T) {
 	m := newMachine(t, func(Strategy) float64 { return 0 })
-	expectMostly(t, m.run("copy", 256*mib, 16384*mib), All[0], 0.85)
+	expectMostly(t, m.run("copy", 256*mib, 16384*mib), All[0], 1)
 }
 
 func TestSmallAndPinnedCallsAreNotTimed(t *testing.T) {
