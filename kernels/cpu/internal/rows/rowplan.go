@@ -114,12 +114,12 @@ func (p *plan) bind(c *row.Call) {
 }
 
 func (p *plan) setCourse() {
-	knobs := strategy.Weave | strategy.Stream
+	knobs := strategy.AllKnobs
 	if p.inPlace { // where each line has just been read
 		knobs &^= strategy.Stream
 	}
 	if p.usual.Sweeps == 0 && !p.program.Pools { // the carrier does the prefetching
-		knobs = knobs&^strategy.Weave | strategy.Prefetch
+		knobs &^= strategy.Weave
 	}
 	p.course = p.device.policy.Course(&strategy.Work{
 		Family:  p.program.String(),

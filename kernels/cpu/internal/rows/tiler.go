@@ -78,9 +78,8 @@ func (t *tiler) follow(s strategy.Strategy) {
 	}
 }
 
-// prefetches reports whether sweeps do. Data that may be in the cache is prefetched only under a weave, so that
-// timing finds out whether it pays.
-func prefetches(r *carry.Route) bool { return r.Large || r.Weave }
+// prefetches reports whether sweeps do. However far ahead a strategy says, they fetch the next tile.
+func prefetches(r *carry.Route) bool { return r.Ahead > 0 || r.Weave }
 
 // run takes a range of tiles through the program.
 func (t *tiler) run(s strategy.Strategy, from, to int) {
@@ -92,7 +91,7 @@ func (t *tiler) run(s strategy.Strategy, from, to int) {
 		t.usual.stale |= changed
 		t.careful.stale |= changed
 		t.cursor.next(tiles, operands)
-		if t.carrier.Route.Large || t.carrier.Route.Paced() {
+		if t.carrier.Route.Paced() {
 			t.sweep.Fetches = t.fetches.queue(len(t.fetches.fetches))
 			for i, offset := range t.cursor.offsets[:operands] {
 				t.sweep.Bases[i] = uintptr(t.plan.args[i].At(offset))
