@@ -223,6 +223,44 @@ func TestProgramsThatPackSigns(t *testing.T) {
 	}
 }
 
+// The values are the floats around each mean, and the means lie on floats, between them, and at their limits.
+func TestProgramsThatPackSignsAroundTheMean(t *testing.T) {
+	const tiny = math.SmallestNonzeroFloat32
+	inf := float32(math.Inf(1))
+	var means []float64
+	for _, size := range []float64{0, tiny, 0x1p-126, 0x1p-123, 0x1p-100, 0x1p-22, 0.1, 1, 1e6, 0x1p99, 0x1p110} {
+		for _, factor := range []float64{1, 1 + 0x1p-50, 1 - 0x1p-50, 1 + 0x1p-24, 1 - 0x1p-25, 1 + 0x3p-24} {
+			means = append(means, size*factor, -size*factor)
+		}
+	}
+	means = append(means, math.NaN(), math.Inf(1), math.Inf(-1))
+	all := devices()
+	for _, fit := range []shape.DType{shape.Float32, shape.Float64} {
+		var b row.Builder
+		out, x := b.Operand(shape.Uint8), b.Load(b.Operand(shape.Float32))
+		x = b.Standardize(x, b.Load(b.Operand(fit)), b.Load(b.Operand(shape.Float64)))
+		b.StoreBits(out, b.Do(row.Less, b.Load(b.Operand(shape.Float32)), x), false)
+		p := b.Program()
+		for _, mean := range means {
+			values := []float32{0, tiny, -tiny, inf, -inf, inf - inf, math.MaxFloat32, -math.MaxFloat32}
+			for up, down := float32(mean), float32(mean); len(values) < 64; { // shorter rows go another way
+				values = append(values, up, down)
+				up, down = math.Nextafter32(up, inf), math.Nextafter32(down, -inf)
+			}
+			for _, std := range []float64{1, 2, 5, 0x1p26, 0x1p50, 0x1p100, 3e38, math.Inf(1), math.NaN()} {
+				c := row.NewCall(p, "signs")
+				c.Args[0].Host, c.Args[1].Host, c.Args[2].Host = make([]byte, 8), bytesOf(values), bytesOf([]float64{mean})
+				if fit == shape.Float32 {
+					c.Args[2].Host = bytesOf([]float32{float32(mean)})
+				}
+				c.Args[3].Host, c.Args[4].Immediate = bytesOf([]float64{std}), true
+				c.Row = row.Axis{Len: len(values), Stride: [row.MaxOperands]int{1, 1}}
+				checkCall(t, fmt.Sprintf("%v mean %x, std %x", fit, mean, std), all, c)
+			}
+		}
+	}
+}
+
 // The dividends lie on either side of each step from one code to the next.
 func TestProgramsThatQuantize(t *testing.T) {
 	all := devices()

@@ -10650,9 +10650,9 @@ ragged15:
 overruns16:
 	JMP entry_unit(SI)
 
-DATA ·setAVX2+(Set_loops+9*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_Greater*4+0)*256+const_BigBits*4+0)
-DATA ·setAVX2+(Set_loops+9*loop__size+loop_start)(SB)/8, $StartLoadSubGreaterBigBits_AVX2<>(SB)
-TEXT StartLoadSubGreaterBigBits_AVX2<>(SB), NOSPLIT|NOFRAME, $0-0
+DATA ·setAVX2+(Set_loops+9*loop__size+loop_key)(SB)/8, $((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Greater*4+0)*256+const_BigBits*4+0)
+DATA ·setAVX2+(Set_loops+9*loop__size+loop_start)(SB)/8, $StartLoadGreaterBigBits_AVX2<>(SB)
+TEXT StartLoadGreaterBigBits_AVX2<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVQ Sweep_First(DX), R9
 	LEAQ -128(R10), R13
 	CMPQ R9, R13
@@ -10674,11 +10674,6 @@ long:
 	IMULQ R8, AX
 	ADDQ View_Start(DI)(CX*1), AX
 	MOVQ AX, Sweep_places+48(DX)
-	MOVQ Instruction_a+4*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+64(DX)
 columns:
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
 	JEQ served2
@@ -10743,18 +10738,8 @@ served4:
 	VMOVUPS 160(AX), Y5
 	VMOVUPS 192(AX), Y6
 	VMOVUPS 224(AX), Y7
-	MOVQ Sweep_places+32(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VSUBPS 0(AX), Y0, Y0
-	VSUBPS 32(AX), Y1, Y1
-	VSUBPS 64(AX), Y2, Y2
-	VSUBPS 96(AX), Y3, Y3
-	VSUBPS 128(AX), Y4, Y4
-	VSUBPS 160(AX), Y5, Y5
-	VSUBPS 192(AX), Y6, Y6
-	VSUBPS 224(AX), Y7, Y7
 	VMOVUPS 576(R12), Y10
-	MOVQ Sweep_places+48(DX), AX
+	MOVQ Sweep_places+32(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VCMPPS $30, 0(AX), Y0, Y15
 	VANDPS Y10, Y15, Y0
@@ -10772,7 +10757,7 @@ served4:
 	VANDPS Y10, Y15, Y6
 	VCMPPS $30, 224(AX), Y7, Y15
 	VANDPS Y10, Y15, Y7
-	MOVQ Sweep_places+64(DX), AX
+	MOVQ Sweep_places+48(DX), AX
 	LEAQ 0(R9), CX
 	SHRQ $3, CX
 	LEAQ (AX)(CX*1), AX
@@ -10802,18 +10787,8 @@ served4:
 	VMOVUPS 160(AX), Y5
 	VMOVUPS 192(AX), Y6
 	VMOVUPS 224(AX), Y7
-	MOVQ Sweep_places+32(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VSUBPS 0(AX), Y0, Y0
-	VSUBPS 32(AX), Y1, Y1
-	VSUBPS 64(AX), Y2, Y2
-	VSUBPS 96(AX), Y3, Y3
-	VSUBPS 128(AX), Y4, Y4
-	VSUBPS 160(AX), Y5, Y5
-	VSUBPS 192(AX), Y6, Y6
-	VSUBPS 224(AX), Y7, Y7
 	VMOVUPS 576(R12), Y10
-	MOVQ Sweep_places+48(DX), AX
+	MOVQ Sweep_places+32(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VCMPPS $30, 0(AX), Y0, Y15
 	VANDPS Y10, Y15, Y0
@@ -10831,7 +10806,7 @@ served4:
 	VANDPS Y10, Y15, Y6
 	VCMPPS $30, 224(AX), Y7, Y15
 	VANDPS Y10, Y15, Y7
-	MOVQ Sweep_places+64(DX), AX
+	MOVQ Sweep_places+48(DX), AX
 	LEAQ 0(R9), CX
 	SHRQ $3, CX
 	LEAQ (AX)(CX*1), AX
@@ -10952,335 +10927,8 @@ ragged11:
 overruns12:
 	JMP entry_unit(SI)
 
-DATA ·setAVX2+(Set_loops+10*loop__size+loop_key)(SB)/8, $((((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_Sub*4+0)*256+const_Greater*4+0)*256+const_BigBits*4+0)
-DATA ·setAVX2+(Set_loops+10*loop__size+loop_start)(SB)/8, $StartLoadSubSubGreaterBigBits_AVX2<>(SB)
-TEXT StartLoadSubSubGreaterBigBits_AVX2<>(SB), NOSPLIT|NOFRAME, $0-0
-	MOVQ Sweep_First(DX), R9
-	LEAQ -128(R10), R13
-	CMPQ R9, R13
-	JLE long
-	JMP entry_unit(SI)
-long:
-	MOVQ Instruction_a+1*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+16(DX)
-	MOVQ Instruction_a+2*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+32(DX)
-	MOVQ Instruction_a+3*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+48(DX)
-	MOVQ Instruction_a+4*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+64(DX)
-	MOVQ Instruction_a+5*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+80(DX)
-columns:
-	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served2
-	MOVQ Sweep_Fetches+Queue_Next(DX), AX
-	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Fetches+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item1
-	CMPQ R15, AX
-	JLE served2
-	LEAQ 0(R15), BX
-item1:
-	MOVQ Fetch_Base(AX), R15
-	LEAQ Sweep_Bases(DX), CX
-	LEAQ (CX)(R15*8), CX
-	MOVQ 0(CX), CX
-	ADDQ Fetch_Offset(AX), CX
-	MOVQ Fetch_Step(AX), R15
-	PREFETCHT1 0(CX)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 0(CX)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 0(CX)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 0(CX)
-	LEAQ Fetch__size(AX), AX
-	CMPQ AX, BX
-	JLT item1
-	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served2:
-	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
-	MOVQ Sweep_Backlog+Queue_Next(DX), AX
-	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Backlog+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item3
-	CMPQ R15, AX
-	JLE served4
-	LEAQ 0(R15), BX
-item3:
-	MOVQ Sweep_Shift(DX), CX
-	LEAQ (CX)(AX*1), CX
-	VMOVUPS 0(AX), Y0
-	VMOVNTPS Y0, 0(CX)
-	VMOVUPS 32(AX), Y0
-	VMOVNTPS Y0, 32(CX)
-	LEAQ 64(AX), AX
-	CMPQ AX, BX
-	JLT item3
-	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
-	MOVQ Sweep_places+16(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	MOVQ Sweep_places+32(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VSUBPS 0(AX), Y0, Y0
-	VSUBPS 32(AX), Y1, Y1
-	VSUBPS 64(AX), Y2, Y2
-	VSUBPS 96(AX), Y3, Y3
-	VSUBPS 128(AX), Y4, Y4
-	VSUBPS 160(AX), Y5, Y5
-	VSUBPS 192(AX), Y6, Y6
-	VSUBPS 224(AX), Y7, Y7
-	MOVQ Sweep_places+48(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VSUBPS 0(AX), Y0, Y0
-	VSUBPS 32(AX), Y1, Y1
-	VSUBPS 64(AX), Y2, Y2
-	VSUBPS 96(AX), Y3, Y3
-	VSUBPS 128(AX), Y4, Y4
-	VSUBPS 160(AX), Y5, Y5
-	VSUBPS 192(AX), Y6, Y6
-	VSUBPS 224(AX), Y7, Y7
-	VMOVUPS 576(R12), Y10
-	MOVQ Sweep_places+64(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VCMPPS $30, 0(AX), Y0, Y15
-	VANDPS Y10, Y15, Y0
-	VCMPPS $30, 32(AX), Y1, Y15
-	VANDPS Y10, Y15, Y1
-	VCMPPS $30, 64(AX), Y2, Y15
-	VANDPS Y10, Y15, Y2
-	VCMPPS $30, 96(AX), Y3, Y15
-	VANDPS Y10, Y15, Y3
-	VCMPPS $30, 128(AX), Y4, Y15
-	VANDPS Y10, Y15, Y4
-	VCMPPS $30, 160(AX), Y5, Y15
-	VANDPS Y10, Y15, Y5
-	VCMPPS $30, 192(AX), Y6, Y15
-	VANDPS Y10, Y15, Y6
-	VCMPPS $30, 224(AX), Y7, Y15
-	VANDPS Y10, Y15, Y7
-	MOVQ Sweep_places+80(DX), AX
-	LEAQ 0(R9), CX
-	SHRQ $3, CX
-	LEAQ (AX)(CX*1), AX
-	VMOVUPS 1088(R12), Y15
-	VPACKSSDW Y1, Y0, Y0
-	VPACKSSDW Y3, Y2, Y2
-	VPACKUSWB Y2, Y0, Y0
-	VPERMD Y0, Y15, Y0
-	VPSHUFB 1120(R12), Y0, Y0
-	VPMOVMSKB Y0, CX
-	MOVL CX, 0(AX)
-	VPACKSSDW Y5, Y4, Y4
-	VPACKSSDW Y7, Y6, Y6
-	VPACKUSWB Y6, Y4, Y4
-	VPERMD Y4, Y15, Y4
-	VPSHUFB 1120(R12), Y4, Y4
-	VPMOVMSKB Y4, CX
-	MOVL CX, 4(AX)
-	LEAQ 64(R9), R9
-	MOVQ Sweep_places+16(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	MOVQ Sweep_places+32(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VSUBPS 0(AX), Y0, Y0
-	VSUBPS 32(AX), Y1, Y1
-	VSUBPS 64(AX), Y2, Y2
-	VSUBPS 96(AX), Y3, Y3
-	VSUBPS 128(AX), Y4, Y4
-	VSUBPS 160(AX), Y5, Y5
-	VSUBPS 192(AX), Y6, Y6
-	VSUBPS 224(AX), Y7, Y7
-	MOVQ Sweep_places+48(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VSUBPS 0(AX), Y0, Y0
-	VSUBPS 32(AX), Y1, Y1
-	VSUBPS 64(AX), Y2, Y2
-	VSUBPS 96(AX), Y3, Y3
-	VSUBPS 128(AX), Y4, Y4
-	VSUBPS 160(AX), Y5, Y5
-	VSUBPS 192(AX), Y6, Y6
-	VSUBPS 224(AX), Y7, Y7
-	VMOVUPS 576(R12), Y10
-	MOVQ Sweep_places+64(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VCMPPS $30, 0(AX), Y0, Y15
-	VANDPS Y10, Y15, Y0
-	VCMPPS $30, 32(AX), Y1, Y15
-	VANDPS Y10, Y15, Y1
-	VCMPPS $30, 64(AX), Y2, Y15
-	VANDPS Y10, Y15, Y2
-	VCMPPS $30, 96(AX), Y3, Y15
-	VANDPS Y10, Y15, Y3
-	VCMPPS $30, 128(AX), Y4, Y15
-	VANDPS Y10, Y15, Y4
-	VCMPPS $30, 160(AX), Y5, Y15
-	VANDPS Y10, Y15, Y5
-	VCMPPS $30, 192(AX), Y6, Y15
-	VANDPS Y10, Y15, Y6
-	VCMPPS $30, 224(AX), Y7, Y15
-	VANDPS Y10, Y15, Y7
-	MOVQ Sweep_places+80(DX), AX
-	LEAQ 0(R9), CX
-	SHRQ $3, CX
-	LEAQ (AX)(CX*1), AX
-	VMOVUPS 1088(R12), Y15
-	VPACKSSDW Y1, Y0, Y0
-	VPACKSSDW Y3, Y2, Y2
-	VPACKUSWB Y2, Y0, Y0
-	VPERMD Y0, Y15, Y0
-	VPSHUFB 1120(R12), Y0, Y0
-	VPMOVMSKB Y0, CX
-	MOVL CX, 0(AX)
-	VPACKSSDW Y5, Y4, Y4
-	VPACKSSDW Y7, Y6, Y6
-	VPACKUSWB Y6, Y4, Y4
-	VPERMD Y4, Y15, Y4
-	VPSHUFB 1120(R12), Y4, Y4
-	VPMOVMSKB Y4, CX
-	MOVL CX, 4(AX)
-	LEAQ 64(R9), R9
-	CMPQ R9, R13
-	JLE columns
-	CMPQ R9, R10
-	JLT rest
-	LEAQ 1(R8), R8
-	MOVQ Sweep_Rows(DX), CX
-	CMPQ CX, R8
-	JLE done
-	LEAQ 0(R11), SI
-	JMP entry_whole(SI)
-done:
-	VZEROUPPER
-	RET
-rest:
-	LEAQ 0(R10), R13
-	ANDQ $-16, R13
-	CMPQ R10, R13
-	JLE reached
-	LEAQ 32(R10), R13
-reached:
-	TESTQ $127, R9
-	JNE within
-	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served6
-	MOVQ Sweep_Fetches+Queue_Next(DX), AX
-	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Fetches+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item5
-	CMPQ R15, AX
-	JLE served6
-	LEAQ 0(R15), BX
-item5:
-	MOVQ Fetch_Base(AX), R15
-	LEAQ Sweep_Bases(DX), CX
-	LEAQ (CX)(R15*8), CX
-	MOVQ 0(CX), CX
-	ADDQ Fetch_Offset(AX), CX
-	MOVQ Fetch_Step(AX), R15
-	PREFETCHT1 0(CX)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 0(CX)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 0(CX)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 0(CX)
-	LEAQ Fetch__size(AX), AX
-	CMPQ AX, BX
-	JLT item5
-	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served6:
-	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served8
-	MOVQ Sweep_Backlog+Queue_Next(DX), AX
-	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Backlog+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item7
-	CMPQ R15, AX
-	JLE served8
-	LEAQ 0(R15), BX
-item7:
-	MOVQ Sweep_Shift(DX), CX
-	LEAQ (CX)(AX*1), CX
-	VMOVUPS 0(AX), Y0
-	VMOVNTPS Y0, 0(CX)
-	VMOVUPS 32(AX), Y0
-	VMOVNTPS Y0, 32(CX)
-	LEAQ 64(AX), AX
-	CMPQ AX, BX
-	JLT item7
-	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served8:
-within:
-	LEAQ Instruction__size(R11), SI
-	LEAQ 64(R9), CX
-	CMPQ R13, CX
-	JLT unit
-	CMPQ R10, CX
-	JLT ragged9
-	JMP entry_whole(SI)
-ragged9:
-	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns10
-	LEAQ -64(R10), R9
-overruns10:
-	JMP entry_whole(SI)
-unit:
-	LEAQ 16(R9), CX
-	CMPQ R10, CX
-	JLT ragged11
-	JMP entry_unit(SI)
-ragged11:
-	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
-	LEAQ -16(R10), R9
-overruns12:
-	JMP entry_unit(SI)
-
-DATA ·setAVX2+(Set_loops+11*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Greater*4+1)*256+const_BigBits*4+0)
-DATA ·setAVX2+(Set_loops+11*loop__size+loop_start)(SB)/8, $StartLoadMul1Greater1BigBits_AVX2<>(SB)
+DATA ·setAVX2+(Set_loops+10*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Greater*4+1)*256+const_BigBits*4+0)
+DATA ·setAVX2+(Set_loops+10*loop__size+loop_start)(SB)/8, $StartLoadMul1Greater1BigBits_AVX2<>(SB)
 TEXT StartLoadMul1Greater1BigBits_AVX2<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVQ Sweep_First(DX), R9
 	LEAQ -128(R10), R13
@@ -11581,8 +11229,8 @@ ragged11:
 overruns12:
 	JMP entry_unit(SI)
 
-DATA ·setAVX2+(Set_loops+12*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_DivCode*4+0)*256+const_CentredBytes*4+0)
-DATA ·setAVX2+(Set_loops+12*loop__size+loop_start)(SB)/8, $StartLoadSubDivCodeCentredBytes_AVX2<>(SB)
+DATA ·setAVX2+(Set_loops+11*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_DivCode*4+0)*256+const_CentredBytes*4+0)
+DATA ·setAVX2+(Set_loops+11*loop__size+loop_start)(SB)/8, $StartLoadSubDivCodeCentredBytes_AVX2<>(SB)
 TEXT StartLoadSubDivCodeCentredBytes_AVX2<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVQ Sweep_First(DX), R9
 	LEAQ -128(R10), R13
@@ -12040,8 +11688,8 @@ ragged15:
 overruns16:
 	JMP entry_unit(SI)
 
-DATA ·setAVX2+(Set_loops+13*loop__size+loop_key)(SB)/8, $((((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Sub*4+0)*256+const_DivCode*4+0)*256+const_CentredBytes*4+0)
-DATA ·setAVX2+(Set_loops+13*loop__size+loop_start)(SB)/8, $StartLoadMul1SubDivCodeCentredBytes_AVX2<>(SB)
+DATA ·setAVX2+(Set_loops+12*loop__size+loop_key)(SB)/8, $((((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Sub*4+0)*256+const_DivCode*4+0)*256+const_CentredBytes*4+0)
+DATA ·setAVX2+(Set_loops+12*loop__size+loop_start)(SB)/8, $StartLoadMul1SubDivCodeCentredBytes_AVX2<>(SB)
 TEXT StartLoadMul1SubDivCodeCentredBytes_AVX2<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVQ Sweep_First(DX), R9
 	LEAQ -128(R10), R13
@@ -21768,9 +21416,9 @@ ragged13:
 overruns14:
 	JMP entry_unit(SI)
 
-DATA ·setAVX512+(Set_loops+9*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_Greater*4+0)*256+const_BigBits*4+0)
-DATA ·setAVX512+(Set_loops+9*loop__size+loop_start)(SB)/8, $StartLoadSubGreaterBigBits_AVX512<>(SB)
-TEXT StartLoadSubGreaterBigBits_AVX512<>(SB), NOSPLIT|NOFRAME, $0-0
+DATA ·setAVX512+(Set_loops+9*loop__size+loop_key)(SB)/8, $((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Greater*4+0)*256+const_BigBits*4+0)
+DATA ·setAVX512+(Set_loops+9*loop__size+loop_start)(SB)/8, $StartLoadGreaterBigBits_AVX512<>(SB)
+TEXT StartLoadGreaterBigBits_AVX512<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVQ Sweep_First(DX), R9
 	LEAQ -128(R10), R13
 	CMPQ R9, R13
@@ -21792,11 +21440,6 @@ long:
 	IMULQ R8, AX
 	ADDQ View_Start(DI)(CX*1), AX
 	MOVQ AX, Sweep_places+48(DX)
-	MOVQ Instruction_a+4*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+64(DX)
 columns:
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
 	JEQ served2
@@ -21859,18 +21502,8 @@ served4:
 	VMOVUPS 320(AX), Z5
 	VMOVUPS 384(AX), Z6
 	VMOVUPS 448(AX), Z7
-	MOVQ Sweep_places+32(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VSUBPS 0(AX), Z0, Z0
-	VSUBPS 64(AX), Z1, Z1
-	VSUBPS 128(AX), Z2, Z2
-	VSUBPS 192(AX), Z3, Z3
-	VSUBPS 256(AX), Z4, Z4
-	VSUBPS 320(AX), Z5, Z5
-	VSUBPS 384(AX), Z6, Z6
-	VSUBPS 448(AX), Z7, Z7
 	VBROADCASTSS 576(R12), Z10
-	MOVQ Sweep_places+48(DX), AX
+	MOVQ Sweep_places+32(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VCMPPS $30, 0(AX), Z0, K1
 	VMOVUPS.Z Z10, K1, Z0
@@ -21888,7 +21521,7 @@ served4:
 	VMOVUPS.Z Z10, K1, Z6
 	VCMPPS $30, 448(AX), Z7, K1
 	VMOVUPS.Z Z10, K1, Z7
-	MOVQ Sweep_places+64(DX), AX
+	MOVQ Sweep_places+48(DX), AX
 	LEAQ 0(R9), CX
 	SHRQ $3, CX
 	LEAQ (AX)(CX*1), AX
@@ -22007,262 +21640,8 @@ ragged11:
 overruns12:
 	JMP entry_unit(SI)
 
-DATA ·setAVX512+(Set_loops+10*loop__size+loop_key)(SB)/8, $((((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_Sub*4+0)*256+const_Greater*4+0)*256+const_BigBits*4+0)
-DATA ·setAVX512+(Set_loops+10*loop__size+loop_start)(SB)/8, $StartLoadSubSubGreaterBigBits_AVX512<>(SB)
-TEXT StartLoadSubSubGreaterBigBits_AVX512<>(SB), NOSPLIT|NOFRAME, $0-0
-	MOVQ Sweep_First(DX), R9
-	LEAQ -128(R10), R13
-	CMPQ R9, R13
-	JLE long
-	JMP entry_unit(SI)
-long:
-	MOVQ Instruction_a+1*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+16(DX)
-	MOVQ Instruction_a+2*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+32(DX)
-	MOVQ Instruction_a+3*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+48(DX)
-	MOVQ Instruction_a+4*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+64(DX)
-	MOVQ Instruction_a+5*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+80(DX)
-columns:
-	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served2
-	MOVQ Sweep_Fetches+Queue_Next(DX), AX
-	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Fetches+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item1
-	CMPQ R15, AX
-	JLE served2
-	LEAQ 0(R15), BX
-item1:
-	MOVQ Fetch_Base(AX), R15
-	LEAQ Sweep_Bases(DX), CX
-	LEAQ (CX)(R15*8), CX
-	MOVQ 0(CX), CX
-	ADDQ Fetch_Offset(AX), CX
-	MOVQ Fetch_Step(AX), R15
-	PREFETCHT1 0(CX)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 0(CX)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 0(CX)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 0(CX)
-	LEAQ Fetch__size(AX), AX
-	CMPQ AX, BX
-	JLT item1
-	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served2:
-	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
-	MOVQ Sweep_Backlog+Queue_Next(DX), AX
-	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Backlog+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item3
-	CMPQ R15, AX
-	JLE served4
-	LEAQ 0(R15), BX
-item3:
-	MOVQ Sweep_Shift(DX), CX
-	LEAQ (CX)(AX*1), CX
-	VMOVUPS 0(AX), Z0
-	VMOVNTPS Z0, 0(CX)
-	LEAQ 64(AX), AX
-	CMPQ AX, BX
-	JLT item3
-	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
-	MOVQ Sweep_places+16(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VMOVUPS 0(AX), Z0
-	VMOVUPS 64(AX), Z1
-	VMOVUPS 128(AX), Z2
-	VMOVUPS 192(AX), Z3
-	VMOVUPS 256(AX), Z4
-	VMOVUPS 320(AX), Z5
-	VMOVUPS 384(AX), Z6
-	VMOVUPS 448(AX), Z7
-	MOVQ Sweep_places+32(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VSUBPS 0(AX), Z0, Z0
-	VSUBPS 64(AX), Z1, Z1
-	VSUBPS 128(AX), Z2, Z2
-	VSUBPS 192(AX), Z3, Z3
-	VSUBPS 256(AX), Z4, Z4
-	VSUBPS 320(AX), Z5, Z5
-	VSUBPS 384(AX), Z6, Z6
-	VSUBPS 448(AX), Z7, Z7
-	MOVQ Sweep_places+48(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VSUBPS 0(AX), Z0, Z0
-	VSUBPS 64(AX), Z1, Z1
-	VSUBPS 128(AX), Z2, Z2
-	VSUBPS 192(AX), Z3, Z3
-	VSUBPS 256(AX), Z4, Z4
-	VSUBPS 320(AX), Z5, Z5
-	VSUBPS 384(AX), Z6, Z6
-	VSUBPS 448(AX), Z7, Z7
-	VBROADCASTSS 576(R12), Z10
-	MOVQ Sweep_places+64(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VCMPPS $30, 0(AX), Z0, K1
-	VMOVUPS.Z Z10, K1, Z0
-	VCMPPS $30, 64(AX), Z1, K1
-	VMOVUPS.Z Z10, K1, Z1
-	VCMPPS $30, 128(AX), Z2, K1
-	VMOVUPS.Z Z10, K1, Z2
-	VCMPPS $30, 192(AX), Z3, K1
-	VMOVUPS.Z Z10, K1, Z3
-	VCMPPS $30, 256(AX), Z4, K1
-	VMOVUPS.Z Z10, K1, Z4
-	VCMPPS $30, 320(AX), Z5, K1
-	VMOVUPS.Z Z10, K1, Z5
-	VCMPPS $30, 384(AX), Z6, K1
-	VMOVUPS.Z Z10, K1, Z6
-	VCMPPS $30, 448(AX), Z7, K1
-	VMOVUPS.Z Z10, K1, Z7
-	MOVQ Sweep_places+80(DX), AX
-	LEAQ 0(R9), CX
-	SHRQ $3, CX
-	LEAQ (AX)(CX*1), AX
-	VMOVUPS 3008(R12), Z15
-	VPACKSSDW Z1, Z0, Z0
-	VPACKSSDW Z3, Z2, Z2
-	VPACKUSWB Z2, Z0, Z0
-	VPERMD Z0, Z15, Z0
-	VPSHUFB 3072(R12), Z0, Z0
-	VPMOVB2M Z0, K1
-	KMOVQ K1, 0(AX)
-	VPACKSSDW Z5, Z4, Z4
-	VPACKSSDW Z7, Z6, Z6
-	VPACKUSWB Z6, Z4, Z4
-	VPERMD Z4, Z15, Z4
-	VPSHUFB 3072(R12), Z4, Z4
-	VPMOVB2M Z4, K1
-	KMOVQ K1, 8(AX)
-	LEAQ 128(R9), R9
-	CMPQ R9, R13
-	JLE columns
-	CMPQ R9, R10
-	JLT rest
-	LEAQ 1(R8), R8
-	MOVQ Sweep_Rows(DX), CX
-	CMPQ CX, R8
-	JLE done
-	LEAQ 0(R11), SI
-	JMP entry_whole(SI)
-done:
-	VZEROUPPER
-	RET
-rest:
-	LEAQ 0(R10), R13
-	ANDQ $-16, R13
-	CMPQ R10, R13
-	JLE reached
-	LEAQ 64(R10), R13
-reached:
-	TESTQ $127, R9
-	JNE within
-	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served6
-	MOVQ Sweep_Fetches+Queue_Next(DX), AX
-	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Fetches+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item5
-	CMPQ R15, AX
-	JLE served6
-	LEAQ 0(R15), BX
-item5:
-	MOVQ Fetch_Base(AX), R15
-	LEAQ Sweep_Bases(DX), CX
-	LEAQ (CX)(R15*8), CX
-	MOVQ 0(CX), CX
-	ADDQ Fetch_Offset(AX), CX
-	MOVQ Fetch_Step(AX), R15
-	PREFETCHT1 0(CX)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 0(CX)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 0(CX)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 0(CX)
-	LEAQ Fetch__size(AX), AX
-	CMPQ AX, BX
-	JLT item5
-	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served6:
-	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served8
-	MOVQ Sweep_Backlog+Queue_Next(DX), AX
-	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Backlog+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item7
-	CMPQ R15, AX
-	JLE served8
-	LEAQ 0(R15), BX
-item7:
-	MOVQ Sweep_Shift(DX), CX
-	LEAQ (CX)(AX*1), CX
-	VMOVUPS 0(AX), Z0
-	VMOVNTPS Z0, 0(CX)
-	LEAQ 64(AX), AX
-	CMPQ AX, BX
-	JLT item7
-	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served8:
-within:
-	LEAQ Instruction__size(R11), SI
-	LEAQ 128(R9), CX
-	CMPQ R13, CX
-	JLT unit
-	CMPQ R10, CX
-	JLT ragged9
-	JMP entry_whole(SI)
-ragged9:
-	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns10
-	LEAQ -128(R10), R9
-overruns10:
-	JMP entry_whole(SI)
-unit:
-	LEAQ 16(R9), CX
-	CMPQ R10, CX
-	JLT ragged11
-	JMP entry_unit(SI)
-ragged11:
-	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
-	LEAQ -16(R10), R9
-overruns12:
-	JMP entry_unit(SI)
-
-DATA ·setAVX512+(Set_loops+11*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Greater*4+1)*256+const_BigBits*4+0)
-DATA ·setAVX512+(Set_loops+11*loop__size+loop_start)(SB)/8, $StartLoadMul1Greater1BigBits_AVX512<>(SB)
+DATA ·setAVX512+(Set_loops+10*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Greater*4+1)*256+const_BigBits*4+0)
+DATA ·setAVX512+(Set_loops+10*loop__size+loop_start)(SB)/8, $StartLoadMul1Greater1BigBits_AVX512<>(SB)
 TEXT StartLoadMul1Greater1BigBits_AVX512<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVQ Sweep_First(DX), R9
 	LEAQ -128(R10), R13
@@ -22500,8 +21879,8 @@ ragged11:
 overruns12:
 	JMP entry_unit(SI)
 
-DATA ·setAVX512+(Set_loops+12*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_DivCode*4+0)*256+const_CentredBytes*4+0)
-DATA ·setAVX512+(Set_loops+12*loop__size+loop_start)(SB)/8, $StartLoadSubDivCodeCentredBytes_AVX512<>(SB)
+DATA ·setAVX512+(Set_loops+11*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_DivCode*4+0)*256+const_CentredBytes*4+0)
+DATA ·setAVX512+(Set_loops+11*loop__size+loop_start)(SB)/8, $StartLoadSubDivCodeCentredBytes_AVX512<>(SB)
 TEXT StartLoadSubDivCodeCentredBytes_AVX512<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVQ Sweep_First(DX), R9
 	LEAQ -128(R10), R13
@@ -22820,8 +22199,8 @@ ragged13:
 overruns14:
 	JMP entry_unit(SI)
 
-DATA ·setAVX512+(Set_loops+13*loop__size+loop_key)(SB)/8, $((((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Sub*4+0)*256+const_DivCode*4+0)*256+const_CentredBytes*4+0)
-DATA ·setAVX512+(Set_loops+13*loop__size+loop_start)(SB)/8, $StartLoadMul1SubDivCodeCentredBytes_AVX512<>(SB)
+DATA ·setAVX512+(Set_loops+12*loop__size+loop_key)(SB)/8, $((((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Sub*4+0)*256+const_DivCode*4+0)*256+const_CentredBytes*4+0)
+DATA ·setAVX512+(Set_loops+12*loop__size+loop_start)(SB)/8, $StartLoadMul1SubDivCodeCentredBytes_AVX512<>(SB)
 TEXT StartLoadMul1SubDivCodeCentredBytes_AVX512<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVQ Sweep_First(DX), R9
 	LEAQ -128(R10), R13

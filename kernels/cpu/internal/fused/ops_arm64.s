@@ -17540,9 +17540,9 @@ overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
-DATA ·setNEON+(Set_loops+9*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_Greater*4+0)*256+const_BigBits*4+0)
-DATA ·setNEON+(Set_loops+9*loop__size+loop_start)(SB)/8, $StartLoadSubGreaterBigBits_NEON<>(SB)
-TEXT StartLoadSubGreaterBigBits_NEON<>(SB), NOSPLIT|NOFRAME, $0-0
+DATA ·setNEON+(Set_loops+9*loop__size+loop_key)(SB)/8, $((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Greater*4+0)*256+const_BigBits*4+0)
+DATA ·setNEON+(Set_loops+9*loop__size+loop_start)(SB)/8, $StartLoadGreaterBigBits_NEON<>(SB)
+TEXT StartLoadGreaterBigBits_NEON<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVD Sweep_First(R0), R5
 	ADD $-128, R6, R8
 	CMP R8, R5
@@ -17565,11 +17565,6 @@ long:
 	LDP View_Start(R12), (R9, R12)
 	MADD R12, R9, R4, R9
 	MOVD R9, Sweep_places+48(R0)
-	MOVD Instruction_a+4*Instruction__size(R3), R12
-	ADD R1<<0, R12
-	LDP View_Start(R12), (R9, R12)
-	MADD R12, R9, R4, R9
-	MOVD R9, Sweep_places+64(R0)
 columns:
 	MOVD Sweep_Fetches+Queue_Pace(R0), R12
 	CBZ R12, served2
@@ -17620,42 +17615,8 @@ served2:
 	FMOVQ 208(R9), F13
 	FMOVQ 224(R9), F14
 	FMOVQ 240(R9), F15
-	MOVD Sweep_places+32(R0), R9
-	ADD R5<<2, R9
-	FMOVQ 0(R9), F29
-	WORD $0x4ebdd400 // fsub v0.4s, v0.4s, v29.4s
-	FMOVQ 16(R9), F29
-	WORD $0x4ebdd421 // fsub v1.4s, v1.4s, v29.4s
-	FMOVQ 32(R9), F29
-	WORD $0x4ebdd442 // fsub v2.4s, v2.4s, v29.4s
-	FMOVQ 48(R9), F29
-	WORD $0x4ebdd463 // fsub v3.4s, v3.4s, v29.4s
-	FMOVQ 64(R9), F29
-	WORD $0x4ebdd484 // fsub v4.4s, v4.4s, v29.4s
-	FMOVQ 80(R9), F29
-	WORD $0x4ebdd4a5 // fsub v5.4s, v5.4s, v29.4s
-	FMOVQ 96(R9), F29
-	WORD $0x4ebdd4c6 // fsub v6.4s, v6.4s, v29.4s
-	FMOVQ 112(R9), F29
-	WORD $0x4ebdd4e7 // fsub v7.4s, v7.4s, v29.4s
-	FMOVQ 128(R9), F29
-	WORD $0x4ebdd508 // fsub v8.4s, v8.4s, v29.4s
-	FMOVQ 144(R9), F29
-	WORD $0x4ebdd529 // fsub v9.4s, v9.4s, v29.4s
-	FMOVQ 160(R9), F29
-	WORD $0x4ebdd54a // fsub v10.4s, v10.4s, v29.4s
-	FMOVQ 176(R9), F29
-	WORD $0x4ebdd56b // fsub v11.4s, v11.4s, v29.4s
-	FMOVQ 192(R9), F29
-	WORD $0x4ebdd58c // fsub v12.4s, v12.4s, v29.4s
-	FMOVQ 208(R9), F29
-	WORD $0x4ebdd5ad // fsub v13.4s, v13.4s, v29.4s
-	FMOVQ 224(R9), F29
-	WORD $0x4ebdd5ce // fsub v14.4s, v14.4s, v29.4s
-	FMOVQ 240(R9), F29
-	WORD $0x4ebdd5ef // fsub v15.4s, v15.4s, v29.4s
 	FMOVQ 576(R7), F18
-	MOVD Sweep_places+48(R0), R9
+	MOVD Sweep_places+32(R0), R9
 	ADD R5<<2, R9
 	FMOVQ 0(R9), F29
 	WORD $0x6ebde41e // fcmgt v30.4s, v0.4s, v29.4s
@@ -17705,7 +17666,7 @@ served2:
 	FMOVQ 240(R9), F29
 	WORD $0x6ebde5fe // fcmgt v30.4s, v15.4s, v29.4s
 	VAND V30.B16, V18.B16, V15.B16
-	MOVD Sweep_places+64(R0), R9
+	MOVD Sweep_places+48(R0), R9
 	ADD R5>>3, R9
 	VUZP2 V1.H8, V0.H8, V0.H8
 	VUZP2 V3.H8, V2.H8, V2.H8
@@ -17770,42 +17731,8 @@ served2:
 	FMOVQ 208(R9), F13
 	FMOVQ 224(R9), F14
 	FMOVQ 240(R9), F15
-	MOVD Sweep_places+32(R0), R9
-	ADD R5<<2, R9
-	FMOVQ 0(R9), F29
-	WORD $0x4ebdd400 // fsub v0.4s, v0.4s, v29.4s
-	FMOVQ 16(R9), F29
-	WORD $0x4ebdd421 // fsub v1.4s, v1.4s, v29.4s
-	FMOVQ 32(R9), F29
-	WORD $0x4ebdd442 // fsub v2.4s, v2.4s, v29.4s
-	FMOVQ 48(R9), F29
-	WORD $0x4ebdd463 // fsub v3.4s, v3.4s, v29.4s
-	FMOVQ 64(R9), F29
-	WORD $0x4ebdd484 // fsub v4.4s, v4.4s, v29.4s
-	FMOVQ 80(R9), F29
-	WORD $0x4ebdd4a5 // fsub v5.4s, v5.4s, v29.4s
-	FMOVQ 96(R9), F29
-	WORD $0x4ebdd4c6 // fsub v6.4s, v6.4s, v29.4s
-	FMOVQ 112(R9), F29
-	WORD $0x4ebdd4e7 // fsub v7.4s, v7.4s, v29.4s
-	FMOVQ 128(R9), F29
-	WORD $0x4ebdd508 // fsub v8.4s, v8.4s, v29.4s
-	FMOVQ 144(R9), F29
-	WORD $0x4ebdd529 // fsub v9.4s, v9.4s, v29.4s
-	FMOVQ 160(R9), F29
-	WORD $0x4ebdd54a // fsub v10.4s, v10.4s, v29.4s
-	FMOVQ 176(R9), F29
-	WORD $0x4ebdd56b // fsub v11.4s, v11.4s, v29.4s
-	FMOVQ 192(R9), F29
-	WORD $0x4ebdd58c // fsub v12.4s, v12.4s, v29.4s
-	FMOVQ 208(R9), F29
-	WORD $0x4ebdd5ad // fsub v13.4s, v13.4s, v29.4s
-	FMOVQ 224(R9), F29
-	WORD $0x4ebdd5ce // fsub v14.4s, v14.4s, v29.4s
-	FMOVQ 240(R9), F29
-	WORD $0x4ebdd5ef // fsub v15.4s, v15.4s, v29.4s
 	FMOVQ 576(R7), F18
-	MOVD Sweep_places+48(R0), R9
+	MOVD Sweep_places+32(R0), R9
 	ADD R5<<2, R9
 	FMOVQ 0(R9), F29
 	WORD $0x6ebde41e // fcmgt v30.4s, v0.4s, v29.4s
@@ -17855,7 +17782,7 @@ served2:
 	FMOVQ 240(R9), F29
 	WORD $0x6ebde5fe // fcmgt v30.4s, v15.4s, v29.4s
 	VAND V30.B16, V18.B16, V15.B16
-	MOVD Sweep_places+64(R0), R9
+	MOVD Sweep_places+48(R0), R9
 	ADD R5>>3, R9
 	VUZP2 V1.H8, V0.H8, V0.H8
 	VUZP2 V3.H8, V2.H8, V2.H8
@@ -17985,526 +17912,8 @@ overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
-DATA ·setNEON+(Set_loops+10*loop__size+loop_key)(SB)/8, $((((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_Sub*4+0)*256+const_Greater*4+0)*256+const_BigBits*4+0)
-DATA ·setNEON+(Set_loops+10*loop__size+loop_start)(SB)/8, $StartLoadSubSubGreaterBigBits_NEON<>(SB)
-TEXT StartLoadSubSubGreaterBigBits_NEON<>(SB), NOSPLIT|NOFRAME, $0-0
-	MOVD Sweep_First(R0), R5
-	ADD $-128, R6, R8
-	CMP R8, R5
-	BLE long
-	MOVD entry_unit(R3), R12
-	JMP (R12)
-long:
-	MOVD Instruction_a+1*Instruction__size(R3), R12
-	ADD R1<<0, R12
-	LDP View_Start(R12), (R9, R12)
-	MADD R12, R9, R4, R9
-	MOVD R9, Sweep_places+16(R0)
-	MOVD Instruction_a+2*Instruction__size(R3), R12
-	ADD R1<<0, R12
-	LDP View_Start(R12), (R9, R12)
-	MADD R12, R9, R4, R9
-	MOVD R9, Sweep_places+32(R0)
-	MOVD Instruction_a+3*Instruction__size(R3), R12
-	ADD R1<<0, R12
-	LDP View_Start(R12), (R9, R12)
-	MADD R12, R9, R4, R9
-	MOVD R9, Sweep_places+48(R0)
-	MOVD Instruction_a+4*Instruction__size(R3), R12
-	ADD R1<<0, R12
-	LDP View_Start(R12), (R9, R12)
-	MADD R12, R9, R4, R9
-	MOVD R9, Sweep_places+64(R0)
-	MOVD Instruction_a+5*Instruction__size(R3), R12
-	ADD R1<<0, R12
-	LDP View_Start(R12), (R9, R12)
-	MADD R12, R9, R4, R9
-	MOVD R9, Sweep_places+80(R0)
-columns:
-	MOVD Sweep_Fetches+Queue_Pace(R0), R12
-	CBZ R12, served2
-	MOVD Sweep_Fetches+Queue_Next(R0), R9
-	MOVD Sweep_Fetches+Queue_Pace(R0), R10
-	ADD R9<<0, R10
-	MOVD Sweep_Fetches+Queue_End(R0), R11
-	CMP R11, R10
-	BLE item1
-	CMP R9, R11
-	BLE served2
-	ADD $0, R11, R10
-item1:
-	MOVD Fetch_Base(R9), R11
-	ADD $Sweep_Bases, R0, R12
-	ADD R11<<3, R12
-	MOVD 0(R12), R12
-	MOVD Fetch_Offset(R9), R11
-	ADD R11<<0, R12
-	MOVD Fetch_Step(R9), R11
-	PRFM 0(R12), PLDL2KEEP
-	ADD R11<<0, R12
-	PRFM 0(R12), PLDL2KEEP
-	ADD R11<<0, R12
-	PRFM 0(R12), PLDL2KEEP
-	ADD R11<<0, R12
-	PRFM 0(R12), PLDL2KEEP
-	ADD $Fetch__size, R9, R9
-	CMP R10, R9
-	BLT item1
-	MOVD R9, Sweep_Fetches+Queue_Next(R0)
-served2:
-	MOVD Sweep_places+16(R0), R9
-	ADD R5<<2, R9
-	FMOVQ 0(R9), F0
-	FMOVQ 16(R9), F1
-	FMOVQ 32(R9), F2
-	FMOVQ 48(R9), F3
-	FMOVQ 64(R9), F4
-	FMOVQ 80(R9), F5
-	FMOVQ 96(R9), F6
-	FMOVQ 112(R9), F7
-	FMOVQ 128(R9), F8
-	FMOVQ 144(R9), F9
-	FMOVQ 160(R9), F10
-	FMOVQ 176(R9), F11
-	FMOVQ 192(R9), F12
-	FMOVQ 208(R9), F13
-	FMOVQ 224(R9), F14
-	FMOVQ 240(R9), F15
-	MOVD Sweep_places+32(R0), R9
-	ADD R5<<2, R9
-	FMOVQ 0(R9), F29
-	WORD $0x4ebdd400 // fsub v0.4s, v0.4s, v29.4s
-	FMOVQ 16(R9), F29
-	WORD $0x4ebdd421 // fsub v1.4s, v1.4s, v29.4s
-	FMOVQ 32(R9), F29
-	WORD $0x4ebdd442 // fsub v2.4s, v2.4s, v29.4s
-	FMOVQ 48(R9), F29
-	WORD $0x4ebdd463 // fsub v3.4s, v3.4s, v29.4s
-	FMOVQ 64(R9), F29
-	WORD $0x4ebdd484 // fsub v4.4s, v4.4s, v29.4s
-	FMOVQ 80(R9), F29
-	WORD $0x4ebdd4a5 // fsub v5.4s, v5.4s, v29.4s
-	FMOVQ 96(R9), F29
-	WORD $0x4ebdd4c6 // fsub v6.4s, v6.4s, v29.4s
-	FMOVQ 112(R9), F29
-	WORD $0x4ebdd4e7 // fsub v7.4s, v7.4s, v29.4s
-	FMOVQ 128(R9), F29
-	WORD $0x4ebdd508 // fsub v8.4s, v8.4s, v29.4s
-	FMOVQ 144(R9), F29
-	WORD $0x4ebdd529 // fsub v9.4s, v9.4s, v29.4s
-	FMOVQ 160(R9), F29
-	WORD $0x4ebdd54a // fsub v10.4s, v10.4s, v29.4s
-	FMOVQ 176(R9), F29
-	WORD $0x4ebdd56b // fsub v11.4s, v11.4s, v29.4s
-	FMOVQ 192(R9), F29
-	WORD $0x4ebdd58c // fsub v12.4s, v12.4s, v29.4s
-	FMOVQ 208(R9), F29
-	WORD $0x4ebdd5ad // fsub v13.4s, v13.4s, v29.4s
-	FMOVQ 224(R9), F29
-	WORD $0x4ebdd5ce // fsub v14.4s, v14.4s, v29.4s
-	FMOVQ 240(R9), F29
-	WORD $0x4ebdd5ef // fsub v15.4s, v15.4s, v29.4s
-	MOVD Sweep_places+48(R0), R9
-	ADD R5<<2, R9
-	FMOVQ 0(R9), F29
-	WORD $0x4ebdd400 // fsub v0.4s, v0.4s, v29.4s
-	FMOVQ 16(R9), F29
-	WORD $0x4ebdd421 // fsub v1.4s, v1.4s, v29.4s
-	FMOVQ 32(R9), F29
-	WORD $0x4ebdd442 // fsub v2.4s, v2.4s, v29.4s
-	FMOVQ 48(R9), F29
-	WORD $0x4ebdd463 // fsub v3.4s, v3.4s, v29.4s
-	FMOVQ 64(R9), F29
-	WORD $0x4ebdd484 // fsub v4.4s, v4.4s, v29.4s
-	FMOVQ 80(R9), F29
-	WORD $0x4ebdd4a5 // fsub v5.4s, v5.4s, v29.4s
-	FMOVQ 96(R9), F29
-	WORD $0x4ebdd4c6 // fsub v6.4s, v6.4s, v29.4s
-	FMOVQ 112(R9), F29
-	WORD $0x4ebdd4e7 // fsub v7.4s, v7.4s, v29.4s
-	FMOVQ 128(R9), F29
-	WORD $0x4ebdd508 // fsub v8.4s, v8.4s, v29.4s
-	FMOVQ 144(R9), F29
-	WORD $0x4ebdd529 // fsub v9.4s, v9.4s, v29.4s
-	FMOVQ 160(R9), F29
-	WORD $0x4ebdd54a // fsub v10.4s, v10.4s, v29.4s
-	FMOVQ 176(R9), F29
-	WORD $0x4ebdd56b // fsub v11.4s, v11.4s, v29.4s
-	FMOVQ 192(R9), F29
-	WORD $0x4ebdd58c // fsub v12.4s, v12.4s, v29.4s
-	FMOVQ 208(R9), F29
-	WORD $0x4ebdd5ad // fsub v13.4s, v13.4s, v29.4s
-	FMOVQ 224(R9), F29
-	WORD $0x4ebdd5ce // fsub v14.4s, v14.4s, v29.4s
-	FMOVQ 240(R9), F29
-	WORD $0x4ebdd5ef // fsub v15.4s, v15.4s, v29.4s
-	FMOVQ 576(R7), F18
-	MOVD Sweep_places+64(R0), R9
-	ADD R5<<2, R9
-	FMOVQ 0(R9), F29
-	WORD $0x6ebde41e // fcmgt v30.4s, v0.4s, v29.4s
-	VAND V30.B16, V18.B16, V0.B16
-	FMOVQ 16(R9), F29
-	WORD $0x6ebde43e // fcmgt v30.4s, v1.4s, v29.4s
-	VAND V30.B16, V18.B16, V1.B16
-	FMOVQ 32(R9), F29
-	WORD $0x6ebde45e // fcmgt v30.4s, v2.4s, v29.4s
-	VAND V30.B16, V18.B16, V2.B16
-	FMOVQ 48(R9), F29
-	WORD $0x6ebde47e // fcmgt v30.4s, v3.4s, v29.4s
-	VAND V30.B16, V18.B16, V3.B16
-	FMOVQ 64(R9), F29
-	WORD $0x6ebde49e // fcmgt v30.4s, v4.4s, v29.4s
-	VAND V30.B16, V18.B16, V4.B16
-	FMOVQ 80(R9), F29
-	WORD $0x6ebde4be // fcmgt v30.4s, v5.4s, v29.4s
-	VAND V30.B16, V18.B16, V5.B16
-	FMOVQ 96(R9), F29
-	WORD $0x6ebde4de // fcmgt v30.4s, v6.4s, v29.4s
-	VAND V30.B16, V18.B16, V6.B16
-	FMOVQ 112(R9), F29
-	WORD $0x6ebde4fe // fcmgt v30.4s, v7.4s, v29.4s
-	VAND V30.B16, V18.B16, V7.B16
-	FMOVQ 128(R9), F29
-	WORD $0x6ebde51e // fcmgt v30.4s, v8.4s, v29.4s
-	VAND V30.B16, V18.B16, V8.B16
-	FMOVQ 144(R9), F29
-	WORD $0x6ebde53e // fcmgt v30.4s, v9.4s, v29.4s
-	VAND V30.B16, V18.B16, V9.B16
-	FMOVQ 160(R9), F29
-	WORD $0x6ebde55e // fcmgt v30.4s, v10.4s, v29.4s
-	VAND V30.B16, V18.B16, V10.B16
-	FMOVQ 176(R9), F29
-	WORD $0x6ebde57e // fcmgt v30.4s, v11.4s, v29.4s
-	VAND V30.B16, V18.B16, V11.B16
-	FMOVQ 192(R9), F29
-	WORD $0x6ebde59e // fcmgt v30.4s, v12.4s, v29.4s
-	VAND V30.B16, V18.B16, V12.B16
-	FMOVQ 208(R9), F29
-	WORD $0x6ebde5be // fcmgt v30.4s, v13.4s, v29.4s
-	VAND V30.B16, V18.B16, V13.B16
-	FMOVQ 224(R9), F29
-	WORD $0x6ebde5de // fcmgt v30.4s, v14.4s, v29.4s
-	VAND V30.B16, V18.B16, V14.B16
-	FMOVQ 240(R9), F29
-	WORD $0x6ebde5fe // fcmgt v30.4s, v15.4s, v29.4s
-	VAND V30.B16, V18.B16, V15.B16
-	MOVD Sweep_places+80(R0), R9
-	ADD R5>>3, R9
-	VUZP2 V1.H8, V0.H8, V0.H8
-	VUZP2 V3.H8, V2.H8, V2.H8
-	VUZP1 V2.B16, V0.B16, V0.B16
-	VCMTST V0.B16, V0.B16, V0.B16
-	FMOVQ 1088(R7), F29
-	VAND V29.B16, V0.B16, V0.B16
-	VADDP V0.B16, V0.B16, V0.B16
-	VADDP V0.B16, V0.B16, V0.B16
-	VADDP V0.B16, V0.B16, V0.B16
-	VMOV V0.H[0], R12
-	MOVH R12, 0(R9)
-	VUZP2 V5.H8, V4.H8, V4.H8
-	VUZP2 V7.H8, V6.H8, V6.H8
-	VUZP1 V6.B16, V4.B16, V4.B16
-	VCMTST V4.B16, V4.B16, V4.B16
-	FMOVQ 1088(R7), F29
-	VAND V29.B16, V4.B16, V4.B16
-	VADDP V4.B16, V4.B16, V4.B16
-	VADDP V4.B16, V4.B16, V4.B16
-	VADDP V4.B16, V4.B16, V4.B16
-	VMOV V4.H[0], R12
-	MOVH R12, 2(R9)
-	VUZP2 V9.H8, V8.H8, V8.H8
-	VUZP2 V11.H8, V10.H8, V10.H8
-	VUZP1 V10.B16, V8.B16, V8.B16
-	VCMTST V8.B16, V8.B16, V8.B16
-	FMOVQ 1088(R7), F29
-	VAND V29.B16, V8.B16, V8.B16
-	VADDP V8.B16, V8.B16, V8.B16
-	VADDP V8.B16, V8.B16, V8.B16
-	VADDP V8.B16, V8.B16, V8.B16
-	VMOV V8.H[0], R12
-	MOVH R12, 4(R9)
-	VUZP2 V13.H8, V12.H8, V12.H8
-	VUZP2 V15.H8, V14.H8, V14.H8
-	VUZP1 V14.B16, V12.B16, V12.B16
-	VCMTST V12.B16, V12.B16, V12.B16
-	FMOVQ 1088(R7), F29
-	VAND V29.B16, V12.B16, V12.B16
-	VADDP V12.B16, V12.B16, V12.B16
-	VADDP V12.B16, V12.B16, V12.B16
-	VADDP V12.B16, V12.B16, V12.B16
-	VMOV V12.H[0], R12
-	MOVH R12, 6(R9)
-	ADD $64, R5, R5
-	MOVD Sweep_places+16(R0), R9
-	ADD R5<<2, R9
-	FMOVQ 0(R9), F0
-	FMOVQ 16(R9), F1
-	FMOVQ 32(R9), F2
-	FMOVQ 48(R9), F3
-	FMOVQ 64(R9), F4
-	FMOVQ 80(R9), F5
-	FMOVQ 96(R9), F6
-	FMOVQ 112(R9), F7
-	FMOVQ 128(R9), F8
-	FMOVQ 144(R9), F9
-	FMOVQ 160(R9), F10
-	FMOVQ 176(R9), F11
-	FMOVQ 192(R9), F12
-	FMOVQ 208(R9), F13
-	FMOVQ 224(R9), F14
-	FMOVQ 240(R9), F15
-	MOVD Sweep_places+32(R0), R9
-	ADD R5<<2, R9
-	FMOVQ 0(R9), F29
-	WORD $0x4ebdd400 // fsub v0.4s, v0.4s, v29.4s
-	FMOVQ 16(R9), F29
-	WORD $0x4ebdd421 // fsub v1.4s, v1.4s, v29.4s
-	FMOVQ 32(R9), F29
-	WORD $0x4ebdd442 // fsub v2.4s, v2.4s, v29.4s
-	FMOVQ 48(R9), F29
-	WORD $0x4ebdd463 // fsub v3.4s, v3.4s, v29.4s
-	FMOVQ 64(R9), F29
-	WORD $0x4ebdd484 // fsub v4.4s, v4.4s, v29.4s
-	FMOVQ 80(R9), F29
-	WORD $0x4ebdd4a5 // fsub v5.4s, v5.4s, v29.4s
-	FMOVQ 96(R9), F29
-	WORD $0x4ebdd4c6 // fsub v6.4s, v6.4s, v29.4s
-	FMOVQ 112(R9), F29
-	WORD $0x4ebdd4e7 // fsub v7.4s, v7.4s, v29.4s
-	FMOVQ 128(R9), F29
-	WORD $0x4ebdd508 // fsub v8.4s, v8.4s, v29.4s
-	FMOVQ 144(R9), F29
-	WORD $0x4ebdd529 // fsub v9.4s, v9.4s, v29.4s
-	FMOVQ 160(R9), F29
-	WORD $0x4ebdd54a // fsub v10.4s, v10.4s, v29.4s
-	FMOVQ 176(R9), F29
-	WORD $0x4ebdd56b // fsub v11.4s, v11.4s, v29.4s
-	FMOVQ 192(R9), F29
-	WORD $0x4ebdd58c // fsub v12.4s, v12.4s, v29.4s
-	FMOVQ 208(R9), F29
-	WORD $0x4ebdd5ad // fsub v13.4s, v13.4s, v29.4s
-	FMOVQ 224(R9), F29
-	WORD $0x4ebdd5ce // fsub v14.4s, v14.4s, v29.4s
-	FMOVQ 240(R9), F29
-	WORD $0x4ebdd5ef // fsub v15.4s, v15.4s, v29.4s
-	MOVD Sweep_places+48(R0), R9
-	ADD R5<<2, R9
-	FMOVQ 0(R9), F29
-	WORD $0x4ebdd400 // fsub v0.4s, v0.4s, v29.4s
-	FMOVQ 16(R9), F29
-	WORD $0x4ebdd421 // fsub v1.4s, v1.4s, v29.4s
-	FMOVQ 32(R9), F29
-	WORD $0x4ebdd442 // fsub v2.4s, v2.4s, v29.4s
-	FMOVQ 48(R9), F29
-	WORD $0x4ebdd463 // fsub v3.4s, v3.4s, v29.4s
-	FMOVQ 64(R9), F29
-	WORD $0x4ebdd484 // fsub v4.4s, v4.4s, v29.4s
-	FMOVQ 80(R9), F29
-	WORD $0x4ebdd4a5 // fsub v5.4s, v5.4s, v29.4s
-	FMOVQ 96(R9), F29
-	WORD $0x4ebdd4c6 // fsub v6.4s, v6.4s, v29.4s
-	FMOVQ 112(R9), F29
-	WORD $0x4ebdd4e7 // fsub v7.4s, v7.4s, v29.4s
-	FMOVQ 128(R9), F29
-	WORD $0x4ebdd508 // fsub v8.4s, v8.4s, v29.4s
-	FMOVQ 144(R9), F29
-	WORD $0x4ebdd529 // fsub v9.4s, v9.4s, v29.4s
-	FMOVQ 160(R9), F29
-	WORD $0x4ebdd54a // fsub v10.4s, v10.4s, v29.4s
-	FMOVQ 176(R9), F29
-	WORD $0x4ebdd56b // fsub v11.4s, v11.4s, v29.4s
-	FMOVQ 192(R9), F29
-	WORD $0x4ebdd58c // fsub v12.4s, v12.4s, v29.4s
-	FMOVQ 208(R9), F29
-	WORD $0x4ebdd5ad // fsub v13.4s, v13.4s, v29.4s
-	FMOVQ 224(R9), F29
-	WORD $0x4ebdd5ce // fsub v14.4s, v14.4s, v29.4s
-	FMOVQ 240(R9), F29
-	WORD $0x4ebdd5ef // fsub v15.4s, v15.4s, v29.4s
-	FMOVQ 576(R7), F18
-	MOVD Sweep_places+64(R0), R9
-	ADD R5<<2, R9
-	FMOVQ 0(R9), F29
-	WORD $0x6ebde41e // fcmgt v30.4s, v0.4s, v29.4s
-	VAND V30.B16, V18.B16, V0.B16
-	FMOVQ 16(R9), F29
-	WORD $0x6ebde43e // fcmgt v30.4s, v1.4s, v29.4s
-	VAND V30.B16, V18.B16, V1.B16
-	FMOVQ 32(R9), F29
-	WORD $0x6ebde45e // fcmgt v30.4s, v2.4s, v29.4s
-	VAND V30.B16, V18.B16, V2.B16
-	FMOVQ 48(R9), F29
-	WORD $0x6ebde47e // fcmgt v30.4s, v3.4s, v29.4s
-	VAND V30.B16, V18.B16, V3.B16
-	FMOVQ 64(R9), F29
-	WORD $0x6ebde49e // fcmgt v30.4s, v4.4s, v29.4s
-	VAND V30.B16, V18.B16, V4.B16
-	FMOVQ 80(R9), F29
-	WORD $0x6ebde4be // fcmgt v30.4s, v5.4s, v29.4s
-	VAND V30.B16, V18.B16, V5.B16
-	FMOVQ 96(R9), F29
-	WORD $0x6ebde4de // fcmgt v30.4s, v6.4s, v29.4s
-	VAND V30.B16, V18.B16, V6.B16
-	FMOVQ 112(R9), F29
-	WORD $0x6ebde4fe // fcmgt v30.4s, v7.4s, v29.4s
-	VAND V30.B16, V18.B16, V7.B16
-	FMOVQ 128(R9), F29
-	WORD $0x6ebde51e // fcmgt v30.4s, v8.4s, v29.4s
-	VAND V30.B16, V18.B16, V8.B16
-	FMOVQ 144(R9), F29
-	WORD $0x6ebde53e // fcmgt v30.4s, v9.4s, v29.4s
-	VAND V30.B16, V18.B16, V9.B16
-	FMOVQ 160(R9), F29
-	WORD $0x6ebde55e // fcmgt v30.4s, v10.4s, v29.4s
-	VAND V30.B16, V18.B16, V10.B16
-	FMOVQ 176(R9), F29
-	WORD $0x6ebde57e // fcmgt v30.4s, v11.4s, v29.4s
-	VAND V30.B16, V18.B16, V11.B16
-	FMOVQ 192(R9), F29
-	WORD $0x6ebde59e // fcmgt v30.4s, v12.4s, v29.4s
-	VAND V30.B16, V18.B16, V12.B16
-	FMOVQ 208(R9), F29
-	WORD $0x6ebde5be // fcmgt v30.4s, v13.4s, v29.4s
-	VAND V30.B16, V18.B16, V13.B16
-	FMOVQ 224(R9), F29
-	WORD $0x6ebde5de // fcmgt v30.4s, v14.4s, v29.4s
-	VAND V30.B16, V18.B16, V14.B16
-	FMOVQ 240(R9), F29
-	WORD $0x6ebde5fe // fcmgt v30.4s, v15.4s, v29.4s
-	VAND V30.B16, V18.B16, V15.B16
-	MOVD Sweep_places+80(R0), R9
-	ADD R5>>3, R9
-	VUZP2 V1.H8, V0.H8, V0.H8
-	VUZP2 V3.H8, V2.H8, V2.H8
-	VUZP1 V2.B16, V0.B16, V0.B16
-	VCMTST V0.B16, V0.B16, V0.B16
-	FMOVQ 1088(R7), F29
-	VAND V29.B16, V0.B16, V0.B16
-	VADDP V0.B16, V0.B16, V0.B16
-	VADDP V0.B16, V0.B16, V0.B16
-	VADDP V0.B16, V0.B16, V0.B16
-	VMOV V0.H[0], R12
-	MOVH R12, 0(R9)
-	VUZP2 V5.H8, V4.H8, V4.H8
-	VUZP2 V7.H8, V6.H8, V6.H8
-	VUZP1 V6.B16, V4.B16, V4.B16
-	VCMTST V4.B16, V4.B16, V4.B16
-	FMOVQ 1088(R7), F29
-	VAND V29.B16, V4.B16, V4.B16
-	VADDP V4.B16, V4.B16, V4.B16
-	VADDP V4.B16, V4.B16, V4.B16
-	VADDP V4.B16, V4.B16, V4.B16
-	VMOV V4.H[0], R12
-	MOVH R12, 2(R9)
-	VUZP2 V9.H8, V8.H8, V8.H8
-	VUZP2 V11.H8, V10.H8, V10.H8
-	VUZP1 V10.B16, V8.B16, V8.B16
-	VCMTST V8.B16, V8.B16, V8.B16
-	FMOVQ 1088(R7), F29
-	VAND V29.B16, V8.B16, V8.B16
-	VADDP V8.B16, V8.B16, V8.B16
-	VADDP V8.B16, V8.B16, V8.B16
-	VADDP V8.B16, V8.B16, V8.B16
-	VMOV V8.H[0], R12
-	MOVH R12, 4(R9)
-	VUZP2 V13.H8, V12.H8, V12.H8
-	VUZP2 V15.H8, V14.H8, V14.H8
-	VUZP1 V14.B16, V12.B16, V12.B16
-	VCMTST V12.B16, V12.B16, V12.B16
-	FMOVQ 1088(R7), F29
-	VAND V29.B16, V12.B16, V12.B16
-	VADDP V12.B16, V12.B16, V12.B16
-	VADDP V12.B16, V12.B16, V12.B16
-	VADDP V12.B16, V12.B16, V12.B16
-	VMOV V12.H[0], R12
-	MOVH R12, 6(R9)
-	ADD $64, R5, R5
-	CMP R8, R5
-	BLE columns
-	CMP R6, R5
-	BLT rest
-	ADD $1, R4, R4
-	MOVD Sweep_Rows(R0), R12
-	CMP R4, R12
-	BLE done
-	ADD $0, R2, R3
-	MOVD entry_whole(R3), R12
-	JMP (R12)
-done:
-	RET
-rest:
-	ADD $0, R6, R8
-	AND $-16, R8
-	CMP R8, R6
-	BLE reached
-	ADD $32, R6, R8
-reached:
-	TST $127, R5
-	BNE within
-	MOVD Sweep_Fetches+Queue_Pace(R0), R12
-	CBZ R12, served4
-	MOVD Sweep_Fetches+Queue_Next(R0), R9
-	MOVD Sweep_Fetches+Queue_Pace(R0), R10
-	ADD R9<<0, R10
-	MOVD Sweep_Fetches+Queue_End(R0), R11
-	CMP R11, R10
-	BLE item3
-	CMP R9, R11
-	BLE served4
-	ADD $0, R11, R10
-item3:
-	MOVD Fetch_Base(R9), R11
-	ADD $Sweep_Bases, R0, R12
-	ADD R11<<3, R12
-	MOVD 0(R12), R12
-	MOVD Fetch_Offset(R9), R11
-	ADD R11<<0, R12
-	MOVD Fetch_Step(R9), R11
-	PRFM 0(R12), PLDL2KEEP
-	ADD R11<<0, R12
-	PRFM 0(R12), PLDL2KEEP
-	ADD R11<<0, R12
-	PRFM 0(R12), PLDL2KEEP
-	ADD R11<<0, R12
-	PRFM 0(R12), PLDL2KEEP
-	ADD $Fetch__size, R9, R9
-	CMP R10, R9
-	BLT item3
-	MOVD R9, Sweep_Fetches+Queue_Next(R0)
-served4:
-within:
-	ADD $Instruction__size, R2, R3
-	ADD $64, R5, R12
-	CMP R12, R8
-	BLT unit
-	CMP R12, R6
-	BLT ragged5
-	MOVD entry_whole(R3), R12
-	JMP (R12)
-ragged5:
-	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
-	ADD $-64, R6, R5
-overruns6:
-	MOVD entry_whole(R3), R12
-	JMP (R12)
-unit:
-	ADD $16, R5, R12
-	CMP R12, R6
-	BLT ragged7
-	MOVD entry_unit(R3), R12
-	JMP (R12)
-ragged7:
-	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns8
-	ADD $-16, R6, R5
-overruns8:
-	MOVD entry_unit(R3), R12
-	JMP (R12)
-
-DATA ·setNEON+(Set_loops+11*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Greater*4+1)*256+const_BigBits*4+0)
-DATA ·setNEON+(Set_loops+11*loop__size+loop_start)(SB)/8, $StartLoadMul1Greater1BigBits_NEON<>(SB)
+DATA ·setNEON+(Set_loops+10*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Greater*4+1)*256+const_BigBits*4+0)
+DATA ·setNEON+(Set_loops+10*loop__size+loop_start)(SB)/8, $StartLoadMul1Greater1BigBits_NEON<>(SB)
 TEXT StartLoadMul1Greater1BigBits_NEON<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVD Sweep_First(R0), R5
 	ADD $-128, R6, R8
@@ -18884,8 +18293,8 @@ overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
-DATA ·setNEON+(Set_loops+12*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_DivCode*4+0)*256+const_CentredBytes*4+0)
-DATA ·setNEON+(Set_loops+12*loop__size+loop_start)(SB)/8, $StartLoadSubDivCodeCentredBytes_NEON<>(SB)
+DATA ·setNEON+(Set_loops+11*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_DivCode*4+0)*256+const_CentredBytes*4+0)
+DATA ·setNEON+(Set_loops+11*loop__size+loop_start)(SB)/8, $StartLoadSubDivCodeCentredBytes_NEON<>(SB)
 TEXT StartLoadSubDivCodeCentredBytes_NEON<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVD Sweep_First(R0), R5
 	ADD $-128, R6, R8
@@ -19556,8 +18965,8 @@ overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
-DATA ·setNEON+(Set_loops+13*loop__size+loop_key)(SB)/8, $((((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Sub*4+0)*256+const_DivCode*4+0)*256+const_CentredBytes*4+0)
-DATA ·setNEON+(Set_loops+13*loop__size+loop_start)(SB)/8, $StartLoadMul1SubDivCodeCentredBytes_NEON<>(SB)
+DATA ·setNEON+(Set_loops+12*loop__size+loop_key)(SB)/8, $((((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Sub*4+0)*256+const_DivCode*4+0)*256+const_CentredBytes*4+0)
+DATA ·setNEON+(Set_loops+12*loop__size+loop_start)(SB)/8, $StartLoadMul1SubDivCodeCentredBytes_NEON<>(SB)
 TEXT StartLoadMul1SubDivCodeCentredBytes_NEON<>(SB), NOSPLIT|NOFRAME, $0-0
 	MOVD Sweep_First(R0), R5
 	ADD $-128, R6, R8

@@ -20,8 +20,7 @@ var loops = []string{
 	"Start Load Sub Sub Div Store",              // standardize by a float64 fit
 	"Start Load Sub:1 Div:1 Store",              // standardize planes
 	"Start Pick3 Sub:1 DivTame:1 Store",         // standardize pixels
-	"Start Load Sub Greater BigBits",            // the signs of standardized values
-	"Start Load Sub Sub Greater BigBits",        // the same, by a float64 fit
+	"Start Load Greater BigBits",                // the signs of standardized values
 	"Start Load Mul:1 Greater:1 BigBits",        // the signs of normalized values
 	"Start Load Sub DivCode CentredBytes",       // quantize
 	"Start Load Mul:1 Sub DivCode CentredBytes", // quantize normalized values

@@ -88,5 +88,35 @@ func (g *graph) isPositive(less *row.Instruction) *node {
 	half := g.do(fused.Mul, divisor, g.number(x, 0.5))
 	nearest := g.do(fused.Round, half)
 	floor := g.do(fused.Sub, nearest, g.do(fused.Less, half, nearest))
-	return g.do(fused.Greater, x, g.do(fused.Mul, floor, g.number(x, math.SmallestNonzeroFloat32)))
+	return g.exceeds(x, g.do(fused.Mul, floor, g.number(x, math.SmallestNonzeroFloat32)))
+}
+
+// exceeds returns x > least, for a least that is tiny and not negative. If x is a value less a mean, in one or two
+// parts, it compares the value itself with a threshold, which is worked out only as often as the mean changes.
+func (g *graph) exceeds(x, least *node) *node {
+	isCentred := func(n *node) bool { return n.origin == computed && n.op == fused.Sub && n.args[1].spread != Full }
+	if !isCentred(x) {
+		return g.do(fused.Greater, x, least)
+	}
+	zero := g.number(x, 0)
+	value, high, low := x.args[0], x.args[1], zero
+	if isCentred(value) {
+		value, high, low = value.args[0], value.args[1], high
+	}
+	if high.spread|low.spread|least.spread == Full {
+		return g.do(fused.Greater, x, least)
+	}
+
+	// While low and least are small beside the gaps between the floats around high, every value above high passes,
+	// and none below. So only high itself is in doubt.
+	size, isZero := g.do(fused.Abs, high), g.do(fused.Equal, high, zero)
+	g.check(g.do(fused.Greater, g.do(fused.Abs, g.do(fused.Sub, g.do(fused.Add, high, low), high)), zero))
+	tooSmall := g.do(fused.Less, g.do(fused.Mul, size, g.number(x, 0x1p-27)), least)
+	g.check(g.do(fused.Greater, tooSmall, isZero))
+
+	below := g.do(fused.FMA, size, g.number(x, -0x1.000002p-24), high) // the float next below
+	threshold := g.do(fused.Select, g.do(fused.Less, least, g.do(fused.Sub, zero, low)), below, high)
+	threshold = g.do(fused.Select, isZero, least, threshold)
+	nanOrZero := g.do(fused.Add, g.do(fused.Sub, low, low), g.do(fused.Sub, least, least))
+	return g.do(fused.Greater, value, g.do(fused.Add, threshold, nanOrZero))
 }
