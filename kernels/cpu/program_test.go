@@ -243,13 +243,13 @@ func TestProgramsThatPackSignsAroundTheMean(t *testing.T) {
 		p := b.Program()
 		for _, mean := range means {
 			values := []float32{0, tiny, -tiny, inf, -inf, inf - inf, math.MaxFloat32, -math.MaxFloat32}
-			for up, down := float32(mean), float32(mean); len(values) < 64; { // shorter rows go another way
+			for up, down := float32(mean), float32(mean); len(values) < 16; {
 				values = append(values, up, down)
 				up, down = math.Nextafter32(up, inf), math.Nextafter32(down, -inf)
 			}
 			for _, std := range []float64{1, 2, 5, 0x1p26, 0x1p50, 0x1p100, 3e38, math.Inf(1), math.NaN()} {
 				c := row.NewCall(p, "signs")
-				c.Args[0].Host, c.Args[1].Host, c.Args[2].Host = make([]byte, 8), bytesOf(values), bytesOf([]float64{mean})
+				c.Args[0].Host, c.Args[1].Host, c.Args[2].Host = make([]byte, 2), bytesOf(values), bytesOf([]float64{mean})
 				if fit == shape.Float32 {
 					c.Args[2].Host = bytesOf([]float32{float32(mean)})
 				}

@@ -94,14 +94,14 @@ func (g *graph) isPositive(less *row.Instruction) *node {
 // exceeds returns x > least, for a least that is tiny and not negative. If x is a value less a mean, in one or two
 // parts, it compares the value itself with a threshold, which is worked out only as often as the mean changes.
 func (g *graph) exceeds(x, least *node) *node {
-	isCentred := func(n *node) bool { return n.origin == computed && n.op == fused.Sub && n.args[1].spread != Full }
-	if !isCentred(x) {
+	zero := g.number(x, 0)
+	value, high := x.difference()
+	if high == nil {
 		return g.do(fused.Greater, x, least)
 	}
-	zero := g.number(x, 0)
-	value, high, low := x.args[0], x.args[1], zero
-	if isCentred(value) {
-		value, high, low = value.args[0], value.args[1], high
+	low := zero
+	if first, mean := value.difference(); mean != nil {
+		value, high, low = first, mean, high
 	}
 	if high.spread|low.spread|least.spread == Full {
 		return g.do(fused.Greater, x, least)
@@ -119,4 +119,19 @@ func (g *graph) exceeds(x, least *node) *node {
 	threshold = g.do(fused.Select, isZero, least, threshold)
 	nanOrZero := g.do(fused.Add, g.do(fused.Sub, low, low), g.do(fused.Sub, least, least))
 	return g.do(fused.Greater, value, g.do(fused.Add, threshold, nanOrZero))
+}
+
+// difference returns the terms of a subtraction whose second does not vary over the full tile, or else nils.
+func (n *node) difference() (first, second *node) {
+	if n.origin != computed || n.op != fused.Sub {
+		return nil, nil
+	}
+	first, second = n.args[0], n.args[1]
+	if second.origin == spelled {
+		second = second.args[0]
+	}
+	if second.spread == Full {
+		return nil, nil
+	}
+	return first, second
 }
