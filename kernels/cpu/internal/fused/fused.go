@@ -59,12 +59,11 @@ const (
 
 	// The rest are for float32 alone.
 
-	// DivTame is a faster Div for a single a, where x is a byte less one or two numbers. Those that are not 0,
-	// and a, are within a factor of [Tame] of 1.
+	// DivTame is a faster Div by a single number within a factor of [Tame] of 1, given its reciprocal a and its
+	// negative b. Here x is a byte less one or two numbers, each of which is 0 or as tame.
 	DivTame
-	// DivCode is a faster Div by a number within a factor of Tame of 1, given its reciprocal a and its negative
-	// b. A quotient from 1/Tame to 256 is exact. A greater one is at least 255, and any other is tiny, negative
-	// or NaN.
+	// DivCode is DivTame for any x, by numbers that need not be single. A quotient from 1/Tame to 256 is exact. A
+	// greater one is at least 255, and any other is tiny, negative or NaN.
 	DivCode
 
 	// These stores spoil x. The centred ones write bytes that are 128 less.
@@ -191,8 +190,8 @@ type Sweep struct {
 	// The loop keeps memory busy while it computes, by going on with two queues. The portable loop ignores them.
 	Fetches Queue // of [Fetch]es
 	Bases   [row.MaxOperands]uintptr
-	Backlog Queue   // of the cache lines of an earlier result, to be written past the cache
-	Shift   uintptr // from each of those lines to its place
+	Backlog Queue   // of an earlier result, to be written past the cache in items of [BacklogBytes]
+	Shift   uintptr // from each of those to its place
 
 	// Where the current row starts in each operand of a loop.
 	places [2 * keyBytes]uintptr //nolint:unused // only the assembly does
@@ -211,8 +210,11 @@ type Fetch struct {
 	Step   int // from each line to the next
 }
 
-// FetchLines is how many.
-const FetchLines = 4
+// The sizes of the queues' items.
+const (
+	FetchLines   = 4
+	BacklogBytes = 256 // whole cache lines
+)
 
 // Run takes the rows through a list of instructions.
 func (s *Sweep) Run(code []Instruction) {

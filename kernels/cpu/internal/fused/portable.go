@@ -82,13 +82,13 @@ func (st *stretch[T]) execute(in *Instruction, x []T) {
 		copy(x, st.operand(in, 0, n))
 	case Store:
 		copy(st.operand(in, 0, n), x)
-	case Add, Sub, Mul, Div, DivTame, Min, Max, Peak:
+	case Add, Sub, Mul, Div, Min, Max, Peak:
 		arithmetic(in.op, x, st.operand(in, 0, n))
 	case Less, Greater, LessEqual, Equal, NotEqual:
 		compare(in.op, x, st.operand(in, 0, n))
 	case FMA, Select:
 		ternary(in.op, x, st.operand(in, 0, n), st.operand(in, 1, n))
-	case DivCode:
+	case DivTame, DivCode:
 		for i, negated := range st.operand(in, 1, n) {
 			x[i] /= -negated
 		}
@@ -124,7 +124,7 @@ func arithmetic[T float](op Op, x, a []T) {
 		for i := range x {
 			x[i] *= a[i]
 		}
-	case Div, DivTame:
+	case Div:
 		for i := range x {
 			x[i] /= a[i]
 		}

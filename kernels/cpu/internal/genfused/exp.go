@@ -75,11 +75,7 @@ func (w *writer) exponential() {
 // reading a whole vector for each op would take longer than the arithmetic.
 func (w *writer) constantsOf(next *term) (numbers []vector) {
 	for _, arg := range next.args {
-		switch {
-		case arg.op != "Const":
-		case w.broadcasts:
-			numbers = append(numbers, w.number(arg.value))
-		default:
+		if arg.op == "Const" {
 			numbers = append(numbers, w.held(w.spare-2+len(numbers), w.number(arg.value)))
 		}
 	}

@@ -4,7 +4,7 @@ const (
 	unit = 16 // fused.Unit
 	line = 64 // the bytes in a cache line
 
-	fetchLines = 4 // fused.FetchLines
+	backlogBytes = 256 // fused.BacklogBytes
 )
 
 // A word is a general register, named by what it holds.
@@ -53,7 +53,6 @@ type registers struct {
 	accumulator int  // how many hold it, from register 0 on
 	spare       int  // how many follow; the set may spoil all but four in where, toBytes, toBits and pick
 	streams     bool // it has stores that go past the cache
-	broadcasts  bool // an op can take a constant by reading one element of it
 }
 
 // An isa is an instruction set. The destination comes first, and is a register unless it says otherwise.
@@ -70,9 +69,8 @@ type control interface {
 	leave()
 	read(dst, base word, field string)
 	write(base word, field string, from word)
-	offset(dst, from word, by any)         // dst = from + by
-	add(dst, a word, scale int)            // dst += a*scale, where scale is a power of two
-	addField(dst, base word, field string) // it may spoil u
+	offset(dst, from word, by any) // dst = from + by
+	add(dst, a word, scale int)    // dst += a*scale, where scale is a power of two
 	subtract(dst, a word)
 	mask(dst word, bits int)
 	branch(a word, relation string, b word, label string) // on "<" or "<="
@@ -86,7 +84,8 @@ type control interface {
 	locate(dst word, operand string)
 	// addColumn moves dst from the start of a row to the current column. It spoils t.
 	addColumn(dst word, bitsPerElement int)
-	prefetch(from vector) // into the second-level cache
+	// prefetch brings the four lines of the fused.Fetch at p into the second-level cache. It spoils t and u.
+	prefetch()
 }
 
 // arithmetic is what an instruction set does with vectors. Ops and relations have their names in package fused.

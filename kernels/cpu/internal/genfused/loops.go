@@ -9,7 +9,7 @@ import (
 )
 
 // loops are the lists that get a loop of their own, which takes about a third fewer instructions. Each begins with
-// its start and leaves out its end. A 1 marks an op whose operand is single.
+// its start and leaves out its end. A number has a bit for each operand of the op that is single.
 var loops = []string{
 	"StartSum Load Square",                      // normalize
 	"Start Load Mul:1 Store",                    // normalize and softmax
@@ -19,7 +19,7 @@ var loops = []string{
 	"Start Load Sub Div Store",                  // standardize
 	"Start Load Sub Sub Div Store",              // standardize by a float64 fit
 	"Start Load Sub:1 Div:1 Store",              // standardize planes
-	"Start Pick3 Sub:1 DivTame:1 Store",         // standardize pixels
+	"Start Pick3 Sub:1 DivTame:3 Store",         // standardize pixels
 	"Start Load Greater BigBits",                // the signs of standardized values
 	"Start Load Mul:1 Greater:1 BigBits",        // the signs of normalized values
 	"Start Load Sub DivCode CentredBytes",       // quantize
@@ -37,10 +37,10 @@ func (w *writer) writeLoops() {
 		var members []member
 		key := "0"
 		for word := range strings.FieldsSeq(list) {
-			name, single := strings.CutSuffix(word, ":1")
+			name, singles, _ := strings.Cut(word, ":")
 			m := member{name: name}
-			if single {
-				m.singles = 1
+			if singles != "" {
+				m.singles = int(singles[0] - '0')
 			}
 			members, key = append(members, m), fmt.Sprintf("(%s*256+const_%s*4+%d)", key, name, m.singles)
 		}
@@ -110,7 +110,7 @@ func operandCount(op string) int {
 	switch op {
 	case "Square", "Exp":
 		return 0
-	case "DivCode":
+	case "DivTame", "DivCode":
 		return 2
 	}
 	return 1
@@ -118,10 +118,6 @@ func operandCount(op string) int {
 
 // strands returns where a loop keeps them: in the last registers, as far as its ops leave room.
 func (w *writer) strands(r reduction, members []member) []vector {
-	n, all := row.Strands/w.lanes(), w.accumulator+w.spare
-	if r.op != "" && all-n >= 3*w.accumulator { // which is enough even for the exponential
-		return firstRegisters(all)[all-n:]
-	}
 	strands := w.storedStrands(r)
 	needsSpares := func(m member) bool { return m.name != "Load" && m.name != "Square" || m.singles != 0 }
 	if slices.ContainsFunc(members[1:], needsSpares) {

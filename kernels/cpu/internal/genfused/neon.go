@@ -42,12 +42,19 @@ func (n *neon) write(base word, field string, from word) {
 func (n *neon) offset(dst, from word, by any) { n.asm("ADD $%v, R%d, R%d", by, from, dst) }
 func (n *neon) subtract(dst, a word)          { n.asm("SUB R%d, R%d", a, dst) }
 func (n *neon) mask(dst word, bits int)       { n.asm("AND $%d, R%d", bits, dst) }
-func (n *neon) prefetch(from vector)          { n.asm("PRFM %s, PLDL2KEEP", n.address(from)) }
 func (n *neon) goTo(label string)             { n.asm("JMP %s", label) }
 
-func (n *neon) addField(dst, base word, field string) {
-	n.read(u, base, field)
-	n.add(dst, u, 1)
+func (n *neon) prefetch() {
+	n.read(u, p, "Fetch_Base")
+	n.offset(t, sweep, "Sweep_Bases")
+	n.asm("MOVD (R%d)(R%d<<3), R%[1]d", t, u)
+	n.read(u, p, "Fetch_Offset")
+	n.add(t, u, 1)
+	n.read(u, p, "Fetch_Step")
+	for range 4 {
+		n.asm("PRFM (R%d), PLDL2KEEP", t)
+		n.add(t, u, 1)
+	}
 }
 
 func (n *neon) branchIfZero(base word, field, label string) {

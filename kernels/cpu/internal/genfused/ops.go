@@ -53,7 +53,7 @@ func (w *writer) ops() []op {
 	if w.width == 8 {
 		return ops
 	}
-	ops = append(ops, op{"DivTame", []int{1}, w.divideTame}, op{"DivCode", []int{0, 3}, w.divideCode})
+	ops = append(ops, op{"DivTame", []int{3}, w.divideTame}, op{"DivCode", []int{0, 3}, w.divideCode})
 	for _, prefix := range []string{"", "Centred"} {
 		centred := prefix != ""
 		ops = append(ops,
@@ -219,14 +219,12 @@ func (w *writer) abs() {
 // divideTame corrects the product with the reciprocal by its exact remainder. That rounds as the division
 // does (Markstein), so long as nothing overflows or underflows.
 func (w *writer) divideTame() {
-	divisor, reciprocal, quotient := w.operand(0)[0], w.temp(1), w.temp(2)
-	w.binary("Div", reciprocal, w.number(1), divisor)
-	w.binary("Mul", divisor, divisor, w.number(-1))
-	for _, x := range w.x {
+	quotient := w.temp(2)
+	w.eachOfTwo(func(x, reciprocal, negated vector) {
 		w.binary("Mul", quotient, x, reciprocal)
-		w.fma(x, quotient, divisor, x)
+		w.fma(x, quotient, negated, x)
 		w.fma(x, x, reciprocal, quotient)
-	}
+	})
 }
 
 // divideCode is divideTame for any dividend. The limit keeps an infinite product from ending as NaN.

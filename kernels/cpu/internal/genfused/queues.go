@@ -2,29 +2,19 @@ package main
 
 // serveQueues takes the next items of the sweep's queues. It spoils the accumulator.
 func (w *writer) serveQueues() {
-	w.serve("Sweep_Fetches", "Fetch__size", func() {
-		w.read(u, p, "Fetch_Base")
-		w.offset(t, sweep, "Sweep_Bases")
-		w.add(t, u, 8)
-		w.read(t, t, "0")
-		w.addField(t, p, "Fetch_Offset")
-		w.read(u, p, "Fetch_Step")
-		for i := range fetchLines {
-			if i > 0 {
-				w.add(t, u, 1)
-			}
-			w.prefetch(at(t, 0))
-		}
-	})
+	w.serve("Sweep_Fetches", "Fetch__size", w.prefetch)
 	if !w.streams {
 		return
 	}
-	w.serve("Sweep_Backlog", line, func() {
+	w.serve("Sweep_Backlog", backlogBytes, func() {
 		w.read(t, sweep, "Sweep_Shift")
 		w.add(t, p, 1)
-		for offset := 0; offset < line; offset += w.bytes {
-			w.load(w.x[0], at(p, offset))
-			w.store(at(t, offset), w.x[0], true)
+		lines := firstRegisters(backlogBytes / w.bytes)
+		for i, x := range lines {
+			w.load(x, at(p, i*w.bytes))
+		}
+		for i, x := range lines {
+			w.store(at(t, i*w.bytes), x, true)
 		}
 	})
 }

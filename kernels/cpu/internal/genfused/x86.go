@@ -16,7 +16,7 @@ type x86 struct {
 
 func (x *x86) registers() registers {
 	if x.avx512 {
-		return registers{name: "AVX512", bytes: 64, accumulator: 8, spare: 24, streams: true, broadcasts: true}
+		return registers{name: "AVX512", bytes: 64, accumulator: 8, spare: 24, streams: true}
 	}
 	return registers{name: "AVX2", bytes: 32, accumulator: 8, spare: 8, streams: true}
 }
@@ -85,14 +85,28 @@ func (x *x86) read(dst, base word, name string)        { x.do("MOVQ", field(base
 func (x *x86) write(base word, name string, from word) { x.do("MOVQ", from, field(base, name)) }
 func (x *x86) offset(dst, from word, by any)           { x.do("LEAQ", field(from, by), dst) }
 func (x *x86) subtract(dst, a word)                    { x.do("SUBQ", a, dst) }
-func (x *x86) addField(dst, base word, name string)    { x.do("ADDQ", field(base, name), dst) }
 func (x *x86) goTo(label string)                       { x.do("JMP", label) }
 func (x *x86) mask(dst word, bits int)                 { x.do("ANDQ", bits, dst) }
 func (x *x86) jump(name string)                        { x.do("JMP", field(current, name)) }
-func (x *x86) prefetch(from vector)                    { x.do("PREFETCHT1", from) }
+
+func (x *x86) prefetch() {
+	x.read(u, p, "Fetch_Base")
+	x.do("MOVQ", "Sweep_Bases"+indexed(sweep, u, 8), t)
+	x.do("ADDQ", field(p, "Fetch_Offset"), t)
+	x.read(u, p, "Fetch_Step")
+	x.do("PREFETCHT1", at(t, 0))
+	x.do("PREFETCHT1", indexed(t, u, 1))
+	x.do("PREFETCHT1", indexed(t, u, 2))
+	x.add(t, u, 1)
+	x.do("PREFETCHT1", indexed(t, u, 2))
+}
 
 func (x *x86) add(dst, a word, scale int) {
-	x.do("LEAQ", fmt.Sprintf("(%s)(%s*%d)", x86Words[dst], x86Words[a], scale), dst)
+	x.do("LEAQ", indexed(dst, a, scale), dst)
+}
+
+func indexed(base, index word, scale int) string {
+	return fmt.Sprintf("(%s)(%s*%d)", x86Words[base], x86Words[index], scale)
 }
 
 func (x *x86) branch(a word, relation string, b word, label string) {
@@ -299,12 +313,25 @@ func (x *x86) pick(dst, from vector, stride int) {
 	if x.avx512 {
 		broadcast, insert = "VBROADCASTI32X4", "VINSERTI32X4"
 	}
+	// One permutation can bring each 16 bytes their four elements, where AVX2 does better with a load for each.
+	parts, permutes, quads := x.registers().bytes/16, x.avx512 && stride <= 4, reg(14)
 	if dst.n == 0 { // the first of the accumulator's
 		x.do(broadcast, x.listed(pickOrder(stride)), order)
+		if permutes {
+			var places []uint32
+			for i := range 4 * parts {
+				places = append(places, uint32(i/4*stride+i%4))
+			}
+			x.do("VMOVUPS", x.listed(places), quads)
+		}
 	}
-	x.do(broadcast, from, dst)
-	for part := 1; part < x.registers().bytes/16; part++ {
-		x.do(insert, part, at(from.base, from.n+4*part*stride), dst, dst)
+	if permutes {
+		x.do("VPERMD", from, quads, dst)
+	} else {
+		x.do(broadcast, from, dst)
+		for part := 1; part < parts; part++ {
+			x.do(insert, part, at(from.base, from.n+4*part*stride), dst, dst)
+		}
 	}
 	x.do("VPSHUFB", order, dst, dst)
 	x.do("VCVTDQ2PS", dst, dst)

@@ -28,6 +28,11 @@ func (g *graph) tame(x, divisor *node) bool {
 	return true
 }
 
+// divideBy gives one of the faster divisions the divisor's reciprocal and its negative.
+func (g *graph) divideBy(op fused.Op, x, divisor *node) *node {
+	return g.do(op, x, g.do(fused.Div, g.number(x, 1), divisor), g.do(fused.Mul, divisor, g.number(x, -1)))
+}
+
 func (g *graph) checkTame(divisor *node, others ...*node) {
 	wild := g.do(fused.Equal, divisor, g.number(divisor, 0))
 	for _, n := range append([]*node{divisor}, others...) {
@@ -51,7 +56,7 @@ func (g *graph) code(v row.Value) *node {
 	}
 	x, divisor := g.value(quotient.Args[0]), g.value(quotient.Args[1])
 	g.checkTame(divisor)
-	x = g.do(fused.DivCode, x, g.do(fused.Div, g.number(x, 1), divisor), g.do(fused.Mul, divisor, g.number(x, -1)))
+	x = g.divideBy(fused.DivCode, x, divisor)
 	if quotient != in {
 		return g.do(fused.Mul, x, g.number(x, 255))
 	}

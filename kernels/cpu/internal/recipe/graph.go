@@ -190,7 +190,7 @@ func (g *graph) translate(in *row.Instruction) *node {
 	case in.Op == row.Mul && args[0] == args[1]:
 		return g.do(fused.Square, args[0])
 	case in.Op == row.Div && g.tame(args[0], args[1]):
-		return g.do(fused.DivTame, args...)
+		return g.divideBy(fused.DivTame, args[0], args[1])
 	}
 	return g.do(sameOps[in.Op], args...)
 }

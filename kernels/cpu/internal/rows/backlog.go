@@ -25,14 +25,14 @@ func (t *tiler) postpone(dst, src unsafe.Pointer, n int) {
 
 	t.backlog = backlog{unsafe.Add(dst, head), unsafe.Add(src, head), whole}
 	first := uintptr(t.backlog.from)
-	t.sweep.Backlog, t.sweep.Shift = fused.Queue{Next: first, End: first + uintptr(whole)}, uintptr(dst)-uintptr(src)
+	t.sweep.Backlog = fused.Queue{Next: first, End: first + uintptr(whole&^(fused.BacklogBytes-1))}
+	t.sweep.Shift = uintptr(dst) - uintptr(src)
 }
 
 // clearBacklog writes what the sweeps have not.
 func (t *tiler) clearBacklog() {
-	if left := int(t.sweep.Backlog.End - t.sweep.Backlog.Next); left > 0 {
-		done := t.backlog.size - left
-		t.carrier.Write(unsafe.Add(t.backlog.to, done), unsafe.Add(t.backlog.from, done), left)
+	if done := int(t.sweep.Backlog.Next - uintptr(t.backlog.from)); done < t.backlog.size {
+		t.carrier.Write(unsafe.Add(t.backlog.to, done), unsafe.Add(t.backlog.from, done), t.backlog.size-done)
 	}
 	t.backlog, t.sweep.Backlog = backlog{}, fused.Queue{}
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/tadpole/tadpole/kernels/cpu/internal/carry"
 	"github.com/tadpole/tadpole/kernels/cpu/internal/fused"
 	"github.com/tadpole/tadpole/kernels/cpu/internal/recipe"
-	"github.com/tadpole/tadpole/kernels/cpu/internal/simd"
 	"github.com/tadpole/tadpole/kernels/cpu/internal/strategy"
 	"github.com/tadpole/tadpole/kernels/cpu/internal/tile"
 )
@@ -45,7 +44,7 @@ func (t *tiler) start() {
 		t.shape++
 	}
 	t.carrier.Begin(p.way)
-	t.sweep.Fetches.End, t.sweep.Backlog = 0, fused.Queue{} // a fault may have left some
+	t.sweep.Fetches.End, t.sweep.Backlog, t.backlog = 0, fused.Queue{}, backlog{} // a fault may have left some
 	if t.usual.serial != p.serial {
 		t.offsets, t.cursor.offsets = [row.MaxOperands]int{}, [row.MaxOperands]int{}
 		t.reshape(&p.tiles.full)
@@ -205,8 +204,8 @@ func (t *tiler) prepareSweep(f *frame, s *task) {
 		s.fetchPace = s.Share.Of(tile.CeilDiv(len(t.fetches.fetches), turns)) * fetchSize
 	}
 	if t.carrier.Route.Stream {
-		lines := tile.CeilDiv(t.rows*t.columns*f.DeferredSize, simd.Line)
-		s.backlogPace = s.Share.Of(tile.CeilDiv(lines, turns)) * simd.Line
+		items := tile.CeilDiv(t.rows*t.columns*f.DeferredSize, fused.BacklogBytes)
+		s.backlogPace = s.Share.Of(tile.CeilDiv(items, turns)) * fused.BacklogBytes
 	}
 }
 
