@@ -7,22 +7,23 @@ import (
 
 	"github.com/tadpole/tadpole/device"
 	"github.com/tadpole/tadpole/kernels/cpu/internal/simd"
+	"github.com/tadpole/tadpole/kernels/cpu/internal/strategy"
 	"github.com/tadpole/tadpole/kernels/cpu/internal/tile"
 	"github.com/tadpole/tadpole/shape"
 )
 
 // masks compare one row of small integers with a number for each row of the output, as when
 // positions meet lengths. Only a few different rows of answers exist, so each is worked out once, and
-// the output is copied from those.
+// the output is unpacked from those. As bits, they stay in the first-level cache.
 type masks struct {
 	positions, bounds int     // the operands
-	rows              []uint8 // a padded row of answers for each bound from lowest to highest
+	rows              []uint8 // a padded row of bits for each bound from lowest to highest
 	stride            int
 	lowest, highest   int // any bound past these gives the same answers
 }
 
 const (
-	maxMaskBytes = 1 << 20
+	maxMaskBytes = 128 << 10
 	maskReuse    = 8 // the fewest rows of output for each row of answers
 )
 
@@ -42,6 +43,7 @@ func (p *plan) planMask() bool {
 	if len(m.rows) == 0 {
 		return false
 	}
+	p.Knobs &^= strategy.Prefetch
 	rows := min(p.DirectTile()/inner.Len, tile.UsualBytes/8)
 	p.Tiles.Cut(l, tile.Limits{Volume: rows * inner.Len, Rank: 2, Adjacent: true, Cross: tile.NoAxis})
 	return true
@@ -57,7 +59,7 @@ func (w *worker) makeMasks(_, _ int) {
 	m.lowest = max(int(slices.Min(positions))-1, math.MinInt16)
 	m.highest = min(int(slices.Max(positions))+1, math.MaxInt16)
 	count, blocks := m.highest-m.lowest+1, tile.CeilDiv(inner.Len, simd.Block)
-	m.stride = blocks * simd.Block
+	m.stride = blocks * simd.Block / 8
 	if count*m.stride > maxMaskBytes || count*maskReuse > p.Loop.Axes[0].Len {
 		return
 	}
@@ -68,7 +70,7 @@ func (w *worker) makeMasks(_, _ int) {
 	args[m.positions] = view{start: padded, step: 2 * simd.Block}
 	args[m.bounds] = view{start: unsafe.Pointer(&bound[0])}
 	left, right := &args[p.test.left], &args[p.test.right]
-	w.sweep = simd.Sweep{Rows: 1, Blocks: blocks, XStep: left.step, YStep: right.step, Mode: p.test.mode}
+	w.sweep = simd.Sweep{Rows: 1, Blocks: blocks, XStep: left.step, YStep: right.step, Mode: p.test.mode | simd.Bits}
 	for row := range count {
 		for i := range bound {
 			bound[i] = int16(m.lowest + row)
@@ -80,7 +82,7 @@ func (w *worker) makeMasks(_, _ int) {
 func (w *worker) maskTiles(from, to int) {
 	p := w.plan
 	m, out, strides := &p.masks, &p.Args[device.Out], &p.Tiles.Strides
-	mode := w.carrier.StoreMode()
+	unpack, mode := p.Route.Loops.Unpack, w.carrier.StoreMode()
 	w.cursor.Seek(&p.Tiles, from)
 	for range to - from {
 		t := w.cursor.Next()
@@ -88,15 +90,18 @@ func (w *worker) maskTiles(from, to int) {
 		perRow.Lens[tile.RunAxis] = 1
 		bounds := tile.SliceAt[int16](w.gather(m.bounds, perRow, shape.Int16), t.Lens[tile.RowAxis])
 		dst, n, stride := out.At(t.Offset[device.Out]), t.Lens[tile.RunAxis], strides[device.Out][tile.RowAxis]
-		route := &w.carrier.Route
-		whole := (route.Stream || route.Ahead > 0) && (int(uintptr(dst))|n|stride)%simd.Line == 0
+		blocks, direct := tile.CeilDiv(n, simd.Block), 0 // the rows that need no spool
+		switch stream := w.carrier.Route.Stream; {
+		case n%simd.Line == 0 && (!stream || (int(uintptr(dst))|stride)%simd.Line == 0):
+			direct = len(bounds)
+		case stride == n && !stream: // a row's last block overruns only rows that are still to come
+			direct = len(bounds) - tile.CeilDiv(simd.Block, n)
+		}
 		for i, bound := range bounds {
-			if whole {
-				ahead := uintptr(m.row(bounds[min(i+2, len(bounds)-1)]))
-				to := unsafe.Add(dst, i*stride)
-				route.Loops.CopyLines(to, m.row(bound), n/simd.Line, ahead, uintptr(to)+uintptr(route.Ahead), mode)
+			if row := unsafe.Add(dst, i*stride); i < direct {
+				unpack(row, m.row(bound), blocks, mode)
 			} else {
-				w.carrier.Put(unsafe.Add(dst, i*stride), m.row(bound), n)
+				unpack(w.carrier.Reserve(row, n), m.row(bound), blocks, 0)
 			}
 		}
 	}

@@ -10545,21 +10545,44 @@ TEXT ·unpackAVX2(SB), NOSPLIT, $0-32
 	CMOVQNE        DI, SI
 	VBROADCASTI128 (SI), Y0
 	VBROADCASTI128 const312ec415<>+0(SB), Y1
+	VMOVUPS        consta3b9a565<>+0(SB), Y2
+	VMOVUPS        consta3b9a565<>+32(SB), Y3
+	TESTQ          $0x00000008, BX
+	JZ             no_stream
 
-block:
-	VPBROADCASTQ (CX), Y2
-	VPSHUFB      consta3b9a565<>+0(SB), Y2, Y3
-	VANDPS       Y0, Y3, Y3
-	VPMINUB      Y1, Y3, Y3
-	VMOVUPS      Y3, (AX)
-	VPSHUFB      consta3b9a565<>+32(SB), Y2, Y2
-	VANDPS       Y0, Y2, Y2
-	VPMINUB      Y1, Y2, Y2
-	VMOVUPS      Y2, 32(AX)
+streamed:
+	VPBROADCASTQ (CX), Y4
+	VPSHUFB      Y2, Y4, Y5
+	VANDPS       Y0, Y5, Y5
+	VPMINUB      Y1, Y5, Y5
+	VMOVNTDQ     Y5, (AX)
+	VPSHUFB      Y3, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPMINUB      Y1, Y4, Y4
+	VMOVNTDQ     Y4, 32(AX)
 	ADDQ         $0x08, CX
 	ADDQ         $0x40, AX
 	DECQ         DX
-	JNZ          block
+	JNZ          streamed
+	JMP          stream_done
+
+no_stream:
+plain:
+	VPBROADCASTQ (CX), Y4
+	VPSHUFB      Y2, Y4, Y5
+	VANDPS       Y0, Y5, Y5
+	VPMINUB      Y1, Y5, Y5
+	VMOVUPS      Y5, (AX)
+	VPSHUFB      Y3, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPMINUB      Y1, Y4, Y4
+	VMOVUPS      Y4, 32(AX)
+	ADDQ         $0x08, CX
+	ADDQ         $0x40, AX
+	DECQ         DX
+	JNZ          plain
+
+stream_done:
 	VZEROUPPER
 	RET
 
@@ -28921,17 +28944,35 @@ TEXT ·unpackAVX512(SB), NOSPLIT, $0-32
 	CMOVQNE         DI, SI
 	VBROADCASTI32X4 (SI), Z0
 	VBROADCASTI32X4 const312ec415<>+0(SB), Z1
+	VMOVUPS         consta3b9a565<>+0(SB), Z2
+	TESTQ           $0x00000008, BX
+	JZ              no_stream
 
-block:
-	VPBROADCASTQ (CX), Z2
-	VPSHUFB      consta3b9a565<>+0(SB), Z2, Z2
-	VANDPS       Z0, Z2, Z2
-	VPMINUB      Z1, Z2, Z2
-	VMOVUPS      Z2, (AX)
+streamed:
+	VPBROADCASTQ (CX), Z3
+	VPSHUFB      Z2, Z3, Z3
+	VANDPS       Z0, Z3, Z3
+	VPMINUB      Z1, Z3, Z3
+	VMOVNTDQ     Z3, (AX)
 	ADDQ         $0x08, CX
 	ADDQ         $0x40, AX
 	DECQ         DX
-	JNZ          block
+	JNZ          streamed
+	JMP          stream_done
+
+no_stream:
+plain:
+	VPBROADCASTQ (CX), Z3
+	VPSHUFB      Z2, Z3, Z3
+	VANDPS       Z0, Z3, Z3
+	VPMINUB      Z1, Z3, Z3
+	VMOVUPS      Z3, (AX)
+	ADDQ         $0x08, CX
+	ADDQ         $0x40, AX
+	DECQ         DX
+	JNZ          plain
+
+stream_done:
 	VZEROUPPER
 	RET
 

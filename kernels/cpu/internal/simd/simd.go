@@ -88,7 +88,8 @@ type Set struct {
 	Resampling
 
 	Compare ByDType[[3]CompareFunc]
-	Unpack  func(dst, src unsafe.Pointer, blocks int, mode Mode)
+	// Unpack writes a byte for each bit. It obeys BigEndian, and Stream if the set has CopyLines.
+	Unpack func(dst, src unsafe.Pointer, blocks int, mode Mode)
 
 	// PickBits writes 16 bytes for each of count picks, in each of one or more groups.
 	PickBits func(dst, src unsafe.Pointer, groups, dstStep, srcStep int, picks *BitPick, count int)

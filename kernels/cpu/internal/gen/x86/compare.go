@@ -348,15 +348,20 @@ func (v isa) unpack() {
 	for i := range owners {
 		owners[i] = byte(i / 8)
 	}
-	times("block", blocks, func() {
-		bits := v.vector()
-		VPBROADCASTQ(at(src, 0), bits)
-		for i := 0; i < block; i += v.bytes {
-			spread := v.apply(VPSHUFB, bits, constant(owners).Offset(i))
-			VMOVUPS(v.apply(VPMINUB, v.apply(VANDPS, spread, pick), ones), at(dst, i))
-		}
-		ADDQ(U8(block/8), src)
-		ADDQ(U8(block), dst)
+	var orders []vector
+	for i := 0; i < block; i += v.bytes {
+		orders = append(orders, v.load(constant(owners).Offset(i)))
+	}
+	v.eitherStore("stream", mode, func(label string, store storer) {
+		times(label, blocks, func() {
+			bits := v.vector()
+			VPBROADCASTQ(at(src, 0), bits)
+			for i, order := range orders {
+				store(at(dst, i*v.bytes), v.apply(VPMINUB, v.apply(VANDPS, v.apply(VPSHUFB, bits, order), pick), ones))
+			}
+			ADDQ(U8(block/8), src)
+			ADDQ(U8(block), dst)
+		})
 	})
 	done()
 }
