@@ -190,6 +190,7 @@ type Sweep struct {
 	// The loop keeps memory busy while it computes, by going on with two queues. The portable loop ignores them.
 	Fetches Queue // of [Fetch]es
 	Bases   [row.MaxOperands]uintptr
+	Near    int     // 1 if they go to the first-level cache, and 0 for the second
 	Backlog Queue   // of an earlier result, to be written past the cache in items of [BacklogBytes]
 	Shift   uintptr // from each of those to its place
 

@@ -37,6 +37,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -46,23 +59,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -83,33 +97,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+((0*const_ops+const_Start)*64+8)(SB)/8, $unitStart0_float32_AVX2<>(SB)
@@ -135,6 +149,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -144,23 +171,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -181,33 +209,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+((0*const_ops+const_End)*64+0)(SB)/8, $wholeEnd0_float32_AVX2<>(SB)
@@ -229,6 +257,19 @@ TEXT wholeEnd0_float32_AVX2<>(SB), NOSPLIT|NOFRAME, $0-0
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -238,23 +279,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -275,33 +317,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	LEAQ 1(R8), R8
@@ -333,6 +375,19 @@ TEXT unitEnd0_float32_AVX2<>(SB), NOSPLIT|NOFRAME, $0-0
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -342,23 +397,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -379,33 +435,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	LEAQ 1(R8), R8
@@ -459,6 +515,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -468,23 +537,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -505,33 +575,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+((0*const_ops+const_StartSum)*64+8)(SB)/8, $unitStartSum0_float32_AVX2<>(SB)
@@ -575,6 +645,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -584,23 +667,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -621,33 +705,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+((0*const_ops+const_EndSum)*64+0)(SB)/8, $wholeEndSum0_float32_AVX2<>(SB)
@@ -714,6 +798,19 @@ trimmed:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -723,23 +820,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -760,33 +858,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	MOVQ Sweep_Strands(DX), AX
@@ -875,6 +973,19 @@ trimmed:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -884,23 +995,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -921,33 +1033,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	MOVQ Sweep_Strands(DX), AX
@@ -1037,6 +1149,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -1046,23 +1171,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -1083,33 +1209,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+((0*const_ops+const_StartGreatest)*64+8)(SB)/8, $unitStartGreatest0_float32_AVX2<>(SB)
@@ -1153,6 +1279,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -1162,23 +1301,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -1199,33 +1339,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+((0*const_ops+const_EndGreatest)*64+0)(SB)/8, $wholeEndGreatest0_float32_AVX2<>(SB)
@@ -1292,6 +1432,19 @@ trimmed:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -1301,23 +1454,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -1338,33 +1492,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	MOVQ Sweep_Strands(DX), AX
@@ -1453,6 +1607,19 @@ trimmed:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -1462,23 +1629,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -1499,33 +1667,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	MOVQ Sweep_Strands(DX), AX
@@ -4149,6 +4317,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -4158,23 +4339,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -4195,33 +4377,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 32(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -32(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+((1*const_ops+const_Start)*64+8)(SB)/8, $unitStart0_float64_AVX2<>(SB)
@@ -4247,6 +4429,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -4256,23 +4451,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -4293,33 +4489,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 32(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -32(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+((1*const_ops+const_End)*64+0)(SB)/8, $wholeEnd0_float64_AVX2<>(SB)
@@ -4341,6 +4537,19 @@ TEXT wholeEnd0_float64_AVX2<>(SB), NOSPLIT|NOFRAME, $0-0
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -4350,23 +4559,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -4387,33 +4597,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 32(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -32(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	LEAQ 1(R8), R8
@@ -4445,6 +4655,19 @@ TEXT unitEnd0_float64_AVX2<>(SB), NOSPLIT|NOFRAME, $0-0
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -4454,23 +4677,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -4491,33 +4715,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 32(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -32(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	LEAQ 1(R8), R8
@@ -4587,6 +4811,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -4596,23 +4833,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -4633,33 +4871,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 32(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -32(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+((1*const_ops+const_StartSum)*64+8)(SB)/8, $unitStartSum0_float64_AVX2<>(SB)
@@ -4719,6 +4957,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -4728,23 +4979,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -4765,33 +5017,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 32(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -32(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+((1*const_ops+const_EndSum)*64+0)(SB)/8, $wholeEndSum0_float64_AVX2<>(SB)
@@ -4858,6 +5110,19 @@ trimmed:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -4867,23 +5132,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -4904,33 +5170,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 32(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -32(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	MOVQ Sweep_Strands(DX), AX
@@ -5049,6 +5315,19 @@ trimmed:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -5058,23 +5337,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -5095,33 +5375,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 32(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -32(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	MOVQ Sweep_Strands(DX), AX
@@ -5249,6 +5529,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -5258,23 +5551,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -5295,33 +5589,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 32(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -32(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+((1*const_ops+const_StartGreatest)*64+8)(SB)/8, $unitStartGreatest0_float64_AVX2<>(SB)
@@ -5381,6 +5675,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -5390,23 +5697,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -5427,33 +5735,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 32(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -32(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+((1*const_ops+const_EndGreatest)*64+0)(SB)/8, $wholeEndGreatest0_float64_AVX2<>(SB)
@@ -5520,6 +5828,19 @@ trimmed:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -5529,23 +5850,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -5566,33 +5888,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 32(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -32(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	MOVQ Sweep_Strands(DX), AX
@@ -5711,6 +6033,19 @@ trimmed:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -5720,23 +6055,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -5757,33 +6093,33 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 32(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -32(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	MOVQ Sweep_Strands(DX), AX
@@ -7812,6 +8148,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -7821,23 +8170,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -7858,9 +8208,9 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Y0
@@ -7986,318 +8336,45 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served6
+	JEQ served8
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item5
-	CMPQ R15, AX
-	JLE served6
-	LEAQ 0(R15), BX
-item5:
-	MOVQ Fetch_Base(AX), R15
-	MOVQ Sweep_Bases(DX)(R15*8), CX
-	ADDQ Fetch_Offset(AX), CX
-	MOVQ Fetch_Step(AX), R15
-	PREFETCHT1 0(CX)
-	PREFETCHT1 (CX)(R15*1)
-	PREFETCHT1 (CX)(R15*2)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 (CX)(R15*2)
-	LEAQ Fetch__size(AX), AX
-	CMPQ AX, BX
-	JLT item5
-	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served6:
-	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served8
-	MOVQ Sweep_Backlog+Queue_Next(DX), AX
-	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
 	JLE item7
 	CMPQ R15, AX
 	JLE served8
 	LEAQ 0(R15), BX
 item7:
-	MOVQ Sweep_Shift(DX), CX
-	LEAQ (CX)(AX*1), CX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	VMOVNTPS Y0, 0(CX)
-	VMOVNTPS Y1, 32(CX)
-	VMOVNTPS Y2, 64(CX)
-	VMOVNTPS Y3, 96(CX)
-	VMOVNTPS Y4, 128(CX)
-	VMOVNTPS Y5, 160(CX)
-	VMOVNTPS Y6, 192(CX)
-	VMOVNTPS Y7, 224(CX)
-	LEAQ 256(AX), AX
+	CMPQ Sweep_Near(DX), $0
+	JEQ far9
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched10
+far9:
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT1 0(CX)
+	PREFETCHT1 (CX)(R15*1)
+	PREFETCHT1 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT1 (CX)(R15*2)
+fetched10:
+	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item7
-	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
+	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served8:
-within:
-	LEAQ Instruction__size(R11), SI
-	LEAQ 64(R9), CX
-	CMPQ R13, CX
-	JLT unit
-	CMPQ R10, CX
-	JLT ragged9
-	JMP entry_whole(SI)
-ragged9:
-	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns10
-	LEAQ -64(R10), R9
-overruns10:
-	JMP entry_whole(SI)
-unit:
-	LEAQ 16(R9), CX
-	CMPQ R10, CX
-	JLT ragged11
-	JMP entry_unit(SI)
-ragged11:
-	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
-	LEAQ -16(R10), R9
-overruns12:
-	JMP entry_unit(SI)
-
-DATA ·setAVX2+(Set_loops+1*loop__size+loop_key)(SB)/8, $((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Store*4+0)
-DATA ·setAVX2+(Set_loops+1*loop__size+loop_start)(SB)/8, $StartLoadMul1Store_AVX2<>(SB)
-TEXT StartLoadMul1Store_AVX2<>(SB), NOSPLIT|NOFRAME, $0-0
-	MOVQ Sweep_First(DX), R9
-	LEAQ -128(R10), R13
-	CMPQ R9, R13
-	JLE long
-	JMP entry_unit(SI)
-long:
-	MOVQ Instruction_a+1*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+16(DX)
-	MOVQ Instruction_a+2*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+32(DX)
-	MOVQ Instruction_a+3*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+48(DX)
-columns:
-	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served2
-	MOVQ Sweep_Fetches+Queue_Next(DX), AX
-	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Fetches+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item1
-	CMPQ R15, AX
-	JLE served2
-	LEAQ 0(R15), BX
-item1:
-	MOVQ Fetch_Base(AX), R15
-	MOVQ Sweep_Bases(DX)(R15*8), CX
-	ADDQ Fetch_Offset(AX), CX
-	MOVQ Fetch_Step(AX), R15
-	PREFETCHT1 0(CX)
-	PREFETCHT1 (CX)(R15*1)
-	PREFETCHT1 (CX)(R15*2)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 (CX)(R15*2)
-	LEAQ Fetch__size(AX), AX
-	CMPQ AX, BX
-	JLT item1
-	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served2:
-	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
-	MOVQ Sweep_Backlog+Queue_Next(DX), AX
-	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Backlog+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item3
-	CMPQ R15, AX
-	JLE served4
-	LEAQ 0(R15), BX
-item3:
-	MOVQ Sweep_Shift(DX), CX
-	LEAQ (CX)(AX*1), CX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	VMOVNTPS Y0, 0(CX)
-	VMOVNTPS Y1, 32(CX)
-	VMOVNTPS Y2, 64(CX)
-	VMOVNTPS Y3, 96(CX)
-	VMOVNTPS Y4, 128(CX)
-	VMOVNTPS Y5, 160(CX)
-	VMOVNTPS Y6, 192(CX)
-	VMOVNTPS Y7, 224(CX)
-	LEAQ 256(AX), AX
-	CMPQ AX, BX
-	JLT item3
-	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
-	MOVQ Sweep_places+16(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	MOVQ Sweep_places+32(DX), AX
-	VBROADCASTSS 0(AX), Y8
-	VMULPS Y8, Y0, Y0
-	VMULPS Y8, Y1, Y1
-	VMULPS Y8, Y2, Y2
-	VMULPS Y8, Y3, Y3
-	VMULPS Y8, Y4, Y4
-	VMULPS Y8, Y5, Y5
-	VMULPS Y8, Y6, Y6
-	VMULPS Y8, Y7, Y7
-	MOVQ Sweep_places+48(DX), AX
-	LEAQ (AX)(R9*4), AX
-	MOVQ Instruction_a+3*Instruction__size(SI), CX
-	LEAQ (CX)(DI*1), CX
-	CMPQ View_Stream(CX), $0
-	JEQ plain5
-	VMOVNTPS Y0, 0(AX)
-	VMOVNTPS Y1, 32(AX)
-	VMOVNTPS Y2, 64(AX)
-	VMOVNTPS Y3, 96(AX)
-	VMOVNTPS Y4, 128(AX)
-	VMOVNTPS Y5, 160(AX)
-	VMOVNTPS Y6, 192(AX)
-	VMOVNTPS Y7, 224(AX)
-	JMP stored6
-plain5:
-	VMOVUPS Y0, 0(AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, 192(AX)
-	VMOVUPS Y7, 224(AX)
-stored6:
-	LEAQ 64(R9), R9
-	MOVQ Sweep_places+16(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	MOVQ Sweep_places+32(DX), AX
-	VBROADCASTSS 0(AX), Y8
-	VMULPS Y8, Y0, Y0
-	VMULPS Y8, Y1, Y1
-	VMULPS Y8, Y2, Y2
-	VMULPS Y8, Y3, Y3
-	VMULPS Y8, Y4, Y4
-	VMULPS Y8, Y5, Y5
-	VMULPS Y8, Y6, Y6
-	VMULPS Y8, Y7, Y7
-	MOVQ Sweep_places+48(DX), AX
-	LEAQ (AX)(R9*4), AX
-	MOVQ Instruction_a+3*Instruction__size(SI), CX
-	LEAQ (CX)(DI*1), CX
-	CMPQ View_Stream(CX), $0
-	JEQ plain7
-	VMOVNTPS Y0, 0(AX)
-	VMOVNTPS Y1, 32(AX)
-	VMOVNTPS Y2, 64(AX)
-	VMOVNTPS Y3, 96(AX)
-	VMOVNTPS Y4, 128(AX)
-	VMOVNTPS Y5, 160(AX)
-	VMOVNTPS Y6, 192(AX)
-	VMOVNTPS Y7, 224(AX)
-	JMP stored8
-plain7:
-	VMOVUPS Y0, 0(AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, 192(AX)
-	VMOVUPS Y7, 224(AX)
-stored8:
-	LEAQ 64(R9), R9
-	CMPQ R9, R13
-	JLE columns
-	CMPQ R9, R10
-	JLT rest
-	LEAQ 1(R8), R8
-	MOVQ Sweep_Rows(DX), CX
-	CMPQ CX, R8
-	JLE done
-	LEAQ 0(R11), SI
-	JMP entry_whole(SI)
-done:
-	VZEROUPPER
-	RET
-rest:
-	LEAQ 0(R10), R13
-	ANDQ $-16, R13
-	CMPQ R10, R13
-	JLE reached
-	LEAQ 32(R10), R13
-reached:
-	TESTQ $127, R9
-	JNE within
-	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served10
-	MOVQ Sweep_Fetches+Queue_Next(DX), AX
-	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Fetches+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item9
-	CMPQ R15, AX
-	JLE served10
-	LEAQ 0(R15), BX
-item9:
-	MOVQ Fetch_Base(AX), R15
-	MOVQ Sweep_Bases(DX)(R15*8), CX
-	ADDQ Fetch_Offset(AX), CX
-	MOVQ Fetch_Step(AX), R15
-	PREFETCHT1 0(CX)
-	PREFETCHT1 (CX)(R15*1)
-	PREFETCHT1 (CX)(R15*2)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 (CX)(R15*2)
-	LEAQ Fetch__size(AX), AX
-	CMPQ AX, BX
-	JLT item9
-	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served10:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
 	JEQ served12
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
@@ -8359,6 +8436,321 @@ ragged15:
 overruns16:
 	JMP entry_unit(SI)
 
+DATA ·setAVX2+(Set_loops+1*loop__size+loop_key)(SB)/8, $((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Store*4+0)
+DATA ·setAVX2+(Set_loops+1*loop__size+loop_start)(SB)/8, $StartLoadMul1Store_AVX2<>(SB)
+TEXT StartLoadMul1Store_AVX2<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVQ Sweep_First(DX), R9
+	LEAQ -128(R10), R13
+	CMPQ R9, R13
+	JLE long
+	JMP entry_unit(SI)
+long:
+	MOVQ Instruction_a+1*Instruction__size(SI), CX
+	MOVQ View_Stride(DI)(CX*1), AX
+	IMULQ R8, AX
+	ADDQ View_Start(DI)(CX*1), AX
+	MOVQ AX, Sweep_places+16(DX)
+	MOVQ Instruction_a+2*Instruction__size(SI), CX
+	MOVQ View_Stride(DI)(CX*1), AX
+	IMULQ R8, AX
+	ADDQ View_Start(DI)(CX*1), AX
+	MOVQ AX, Sweep_places+32(DX)
+	MOVQ Instruction_a+3*Instruction__size(SI), CX
+	MOVQ View_Stride(DI)(CX*1), AX
+	IMULQ R8, AX
+	ADDQ View_Start(DI)(CX*1), AX
+	MOVQ AX, Sweep_places+48(DX)
+columns:
+	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
+	JEQ served2
+	MOVQ Sweep_Fetches+Queue_Next(DX), AX
+	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
+	LEAQ (BX)(AX*1), BX
+	MOVQ Sweep_Fetches+Queue_End(DX), R15
+	CMPQ BX, R15
+	JLE item1
+	CMPQ R15, AX
+	JLE served2
+	LEAQ 0(R15), BX
+item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT1 0(CX)
+	PREFETCHT1 (CX)(R15*1)
+	PREFETCHT1 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT1 (CX)(R15*2)
+fetched4:
+	LEAQ Fetch__size(AX), AX
+	CMPQ AX, BX
+	JLT item1
+	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
+served2:
+	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
+	JEQ served6
+	MOVQ Sweep_Backlog+Queue_Next(DX), AX
+	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
+	LEAQ (BX)(AX*1), BX
+	MOVQ Sweep_Backlog+Queue_End(DX), R15
+	CMPQ BX, R15
+	JLE item5
+	CMPQ R15, AX
+	JLE served6
+	LEAQ 0(R15), BX
+item5:
+	MOVQ Sweep_Shift(DX), CX
+	LEAQ (CX)(AX*1), CX
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVNTPS Y0, 0(CX)
+	VMOVNTPS Y1, 32(CX)
+	VMOVNTPS Y2, 64(CX)
+	VMOVNTPS Y3, 96(CX)
+	VMOVNTPS Y4, 128(CX)
+	VMOVNTPS Y5, 160(CX)
+	VMOVNTPS Y6, 192(CX)
+	VMOVNTPS Y7, 224(CX)
+	LEAQ 256(AX), AX
+	CMPQ AX, BX
+	JLT item5
+	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
+served6:
+	MOVQ Sweep_places+16(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	MOVQ Sweep_places+32(DX), AX
+	VBROADCASTSS 0(AX), Y8
+	VMULPS Y8, Y0, Y0
+	VMULPS Y8, Y1, Y1
+	VMULPS Y8, Y2, Y2
+	VMULPS Y8, Y3, Y3
+	VMULPS Y8, Y4, Y4
+	VMULPS Y8, Y5, Y5
+	VMULPS Y8, Y6, Y6
+	VMULPS Y8, Y7, Y7
+	MOVQ Sweep_places+48(DX), AX
+	LEAQ (AX)(R9*4), AX
+	MOVQ Instruction_a+3*Instruction__size(SI), CX
+	LEAQ (CX)(DI*1), CX
+	CMPQ View_Stream(CX), $0
+	JEQ plain7
+	VMOVNTPS Y0, 0(AX)
+	VMOVNTPS Y1, 32(AX)
+	VMOVNTPS Y2, 64(AX)
+	VMOVNTPS Y3, 96(AX)
+	VMOVNTPS Y4, 128(AX)
+	VMOVNTPS Y5, 160(AX)
+	VMOVNTPS Y6, 192(AX)
+	VMOVNTPS Y7, 224(AX)
+	JMP stored8
+plain7:
+	VMOVUPS Y0, 0(AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+stored8:
+	LEAQ 64(R9), R9
+	MOVQ Sweep_places+16(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	MOVQ Sweep_places+32(DX), AX
+	VBROADCASTSS 0(AX), Y8
+	VMULPS Y8, Y0, Y0
+	VMULPS Y8, Y1, Y1
+	VMULPS Y8, Y2, Y2
+	VMULPS Y8, Y3, Y3
+	VMULPS Y8, Y4, Y4
+	VMULPS Y8, Y5, Y5
+	VMULPS Y8, Y6, Y6
+	VMULPS Y8, Y7, Y7
+	MOVQ Sweep_places+48(DX), AX
+	LEAQ (AX)(R9*4), AX
+	MOVQ Instruction_a+3*Instruction__size(SI), CX
+	LEAQ (CX)(DI*1), CX
+	CMPQ View_Stream(CX), $0
+	JEQ plain9
+	VMOVNTPS Y0, 0(AX)
+	VMOVNTPS Y1, 32(AX)
+	VMOVNTPS Y2, 64(AX)
+	VMOVNTPS Y3, 96(AX)
+	VMOVNTPS Y4, 128(AX)
+	VMOVNTPS Y5, 160(AX)
+	VMOVNTPS Y6, 192(AX)
+	VMOVNTPS Y7, 224(AX)
+	JMP stored10
+plain9:
+	VMOVUPS Y0, 0(AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+stored10:
+	LEAQ 64(R9), R9
+	CMPQ R9, R13
+	JLE columns
+	CMPQ R9, R10
+	JLT rest
+	LEAQ 1(R8), R8
+	MOVQ Sweep_Rows(DX), CX
+	CMPQ CX, R8
+	JLE done
+	LEAQ 0(R11), SI
+	JMP entry_whole(SI)
+done:
+	VZEROUPPER
+	RET
+rest:
+	LEAQ 0(R10), R13
+	ANDQ $-16, R13
+	CMPQ R10, R13
+	JLE reached
+	LEAQ 32(R10), R13
+reached:
+	TESTQ $127, R9
+	JNE within
+	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
+	JEQ served12
+	MOVQ Sweep_Fetches+Queue_Next(DX), AX
+	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
+	LEAQ (BX)(AX*1), BX
+	MOVQ Sweep_Fetches+Queue_End(DX), R15
+	CMPQ BX, R15
+	JLE item11
+	CMPQ R15, AX
+	JLE served12
+	LEAQ 0(R15), BX
+item11:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far13
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched14
+far13:
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT1 0(CX)
+	PREFETCHT1 (CX)(R15*1)
+	PREFETCHT1 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT1 (CX)(R15*2)
+fetched14:
+	LEAQ Fetch__size(AX), AX
+	CMPQ AX, BX
+	JLT item11
+	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
+served12:
+	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
+	JEQ served16
+	MOVQ Sweep_Backlog+Queue_Next(DX), AX
+	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
+	LEAQ (BX)(AX*1), BX
+	MOVQ Sweep_Backlog+Queue_End(DX), R15
+	CMPQ BX, R15
+	JLE item15
+	CMPQ R15, AX
+	JLE served16
+	LEAQ 0(R15), BX
+item15:
+	MOVQ Sweep_Shift(DX), CX
+	LEAQ (CX)(AX*1), CX
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVNTPS Y0, 0(CX)
+	VMOVNTPS Y1, 32(CX)
+	VMOVNTPS Y2, 64(CX)
+	VMOVNTPS Y3, 96(CX)
+	VMOVNTPS Y4, 128(CX)
+	VMOVNTPS Y5, 160(CX)
+	VMOVNTPS Y6, 192(CX)
+	VMOVNTPS Y7, 224(CX)
+	LEAQ 256(AX), AX
+	CMPQ AX, BX
+	JLT item15
+	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
+served16:
+within:
+	LEAQ Instruction__size(R11), SI
+	LEAQ 64(R9), CX
+	CMPQ R13, CX
+	JLT unit
+	CMPQ R10, CX
+	JLT ragged17
+	JMP entry_whole(SI)
+ragged17:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ overruns18
+	LEAQ -64(R10), R9
+overruns18:
+	JMP entry_whole(SI)
+unit:
+	LEAQ 16(R9), CX
+	CMPQ R10, CX
+	JLT ragged19
+	JMP entry_unit(SI)
+ragged19:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ overruns20
+	LEAQ -16(R10), R9
+overruns20:
+	JMP entry_unit(SI)
+
 DATA ·setAVX2+(Set_loops+2*loop__size+loop_key)(SB)/8, $((0*256+const_StartGreatest*4+0)*256+const_Load*4+0)
 DATA ·setAVX2+(Set_loops+2*loop__size+loop_start)(SB)/8, $StartGreatestLoad_AVX2<>(SB)
 TEXT StartGreatestLoad_AVX2<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -8402,6 +8794,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -8411,23 +8816,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -8448,9 +8854,9 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Y0
@@ -8560,17 +8966,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served6
+	JEQ served8
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item5
+	JLE item7
 	CMPQ R15, AX
-	JLE served6
+	JLE served8
 	LEAQ 0(R15), BX
-item5:
+item7:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far9
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched10
+far9:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -8580,23 +8999,24 @@ item5:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched10:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item5
+	JLT item7
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served6:
+served8:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served8
+	JEQ served12
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item7
+	JLE item11
 	CMPQ R15, AX
-	JLE served8
+	JLE served12
 	LEAQ 0(R15), BX
-item7:
+item11:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -8617,33 +9037,33 @@ item7:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item7
+	JLT item11
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served8:
+served12:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged9
+	JLT ragged13
 	JMP entry_whole(SI)
-ragged9:
+ragged13:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns10
+	JEQ overruns14
 	LEAQ -64(R10), R9
-overruns10:
+overruns14:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged11
+	JLT ragged15
 	JMP entry_unit(SI)
-ragged11:
+ragged15:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
+	JEQ overruns16
 	LEAQ -16(R10), R9
-overruns12:
+overruns16:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+(Set_loops+3*loop__size+loop_key)(SB)/8, $(((((0*256+const_StartSum*4+0)*256+const_Load*4+0)*256+const_Sub*4+1)*256+const_Exp*4+0)*256+const_Store*4+0)
@@ -8701,6 +9121,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -8710,23 +9143,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -8747,231 +9181,9 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
-	MOVQ Sweep_places+16(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	MOVQ Sweep_places+32(DX), AX
-	VBROADCASTSS 0(AX), Y8
-	VSUBPS Y8, Y0, Y0
-	VSUBPS Y8, Y1, Y1
-	VSUBPS Y8, Y2, Y2
-	VSUBPS Y8, Y3, Y3
-	VSUBPS Y8, Y4, Y4
-	VSUBPS Y8, Y5, Y5
-	VSUBPS Y8, Y6, Y6
-	VSUBPS Y8, Y7, Y7
-	VMOVUPS 640(R12), Y14
-	VMAXPS Y0, Y14, Y8
-	VMAXPS Y1, Y14, Y10
-	VMAXPS Y2, Y14, Y12
-	VMOVUPS 672(R12), Y14
-	VMOVUPS 704(R12), Y15
-	VMOVUPS Y8, Y0
-	VFMADD213PS Y15, Y14, Y0
-	VMOVUPS Y10, Y1
-	VFMADD213PS Y15, Y14, Y1
-	VMOVUPS Y12, Y2
-	VFMADD213PS Y15, Y14, Y2
-	VMOVUPS 704(R12), Y14
-	VSUBPS Y14, Y0, Y9
-	VSUBPS Y14, Y1, Y11
-	VSUBPS Y14, Y2, Y13
-	VMOVUPS 736(R12), Y14
-	VFMADD231PS Y14, Y9, Y8
-	VFMADD231PS Y14, Y11, Y10
-	VFMADD231PS Y14, Y13, Y12
-	VMOVUPS 768(R12), Y14
-	VFMADD231PS Y14, Y9, Y8
-	VFMADD231PS Y14, Y11, Y10
-	VFMADD231PS Y14, Y13, Y12
-	VMOVUPS 800(R12), Y14
-	VMOVUPS 832(R12), Y15
-	VMOVUPS Y14, Y9
-	VFMADD213PS Y15, Y8, Y9
-	VMOVUPS Y14, Y11
-	VFMADD213PS Y15, Y10, Y11
-	VMOVUPS Y14, Y13
-	VFMADD213PS Y15, Y12, Y13
-	VMOVUPS 864(R12), Y14
-	VFMADD213PS Y14, Y8, Y9
-	VFMADD213PS Y14, Y10, Y11
-	VFMADD213PS Y14, Y12, Y13
-	VMOVUPS 896(R12), Y14
-	VFMADD213PS Y14, Y8, Y9
-	VFMADD213PS Y14, Y10, Y11
-	VFMADD213PS Y14, Y12, Y13
-	VMOVUPS 928(R12), Y14
-	VFMADD213PS Y14, Y8, Y9
-	VFMADD213PS Y14, Y10, Y11
-	VFMADD213PS Y14, Y12, Y13
-	VMOVUPS 960(R12), Y14
-	VFMADD213PS Y14, Y8, Y9
-	VFMADD213PS Y14, Y10, Y11
-	VFMADD213PS Y14, Y12, Y13
-	VMOVUPS 960(R12), Y14
-	VFMADD213PS Y14, Y8, Y9
-	VFMADD213PS Y14, Y10, Y11
-	VFMADD213PS Y14, Y12, Y13
-	VPSLLD $23, Y0, Y0
-	VPSLLD $23, Y1, Y1
-	VPSLLD $23, Y2, Y2
-	VMULPS Y0, Y9, Y0
-	VMULPS Y1, Y11, Y1
-	VMULPS Y2, Y13, Y2
-	VMOVUPS 640(R12), Y14
-	VMAXPS Y3, Y14, Y8
-	VMAXPS Y4, Y14, Y10
-	VMAXPS Y5, Y14, Y12
-	VMOVUPS 672(R12), Y14
-	VMOVUPS 704(R12), Y15
-	VMOVUPS Y8, Y3
-	VFMADD213PS Y15, Y14, Y3
-	VMOVUPS Y10, Y4
-	VFMADD213PS Y15, Y14, Y4
-	VMOVUPS Y12, Y5
-	VFMADD213PS Y15, Y14, Y5
-	VMOVUPS 704(R12), Y14
-	VSUBPS Y14, Y3, Y9
-	VSUBPS Y14, Y4, Y11
-	VSUBPS Y14, Y5, Y13
-	VMOVUPS 736(R12), Y14
-	VFMADD231PS Y14, Y9, Y8
-	VFMADD231PS Y14, Y11, Y10
-	VFMADD231PS Y14, Y13, Y12
-	VMOVUPS 768(R12), Y14
-	VFMADD231PS Y14, Y9, Y8
-	VFMADD231PS Y14, Y11, Y10
-	VFMADD231PS Y14, Y13, Y12
-	VMOVUPS 800(R12), Y14
-	VMOVUPS 832(R12), Y15
-	VMOVUPS Y14, Y9
-	VFMADD213PS Y15, Y8, Y9
-	VMOVUPS Y14, Y11
-	VFMADD213PS Y15, Y10, Y11
-	VMOVUPS Y14, Y13
-	VFMADD213PS Y15, Y12, Y13
-	VMOVUPS 864(R12), Y14
-	VFMADD213PS Y14, Y8, Y9
-	VFMADD213PS Y14, Y10, Y11
-	VFMADD213PS Y14, Y12, Y13
-	VMOVUPS 896(R12), Y14
-	VFMADD213PS Y14, Y8, Y9
-	VFMADD213PS Y14, Y10, Y11
-	VFMADD213PS Y14, Y12, Y13
-	VMOVUPS 928(R12), Y14
-	VFMADD213PS Y14, Y8, Y9
-	VFMADD213PS Y14, Y10, Y11
-	VFMADD213PS Y14, Y12, Y13
-	VMOVUPS 960(R12), Y14
-	VFMADD213PS Y14, Y8, Y9
-	VFMADD213PS Y14, Y10, Y11
-	VFMADD213PS Y14, Y12, Y13
-	VMOVUPS 960(R12), Y14
-	VFMADD213PS Y14, Y8, Y9
-	VFMADD213PS Y14, Y10, Y11
-	VFMADD213PS Y14, Y12, Y13
-	VPSLLD $23, Y3, Y3
-	VPSLLD $23, Y4, Y4
-	VPSLLD $23, Y5, Y5
-	VMULPS Y3, Y9, Y3
-	VMULPS Y4, Y11, Y4
-	VMULPS Y5, Y13, Y5
-	VMOVUPS 640(R12), Y14
-	VMAXPS Y6, Y14, Y8
-	VMAXPS Y7, Y14, Y10
-	VMOVUPS 672(R12), Y14
-	VMOVUPS 704(R12), Y15
-	VMOVUPS Y8, Y6
-	VFMADD213PS Y15, Y14, Y6
-	VMOVUPS Y10, Y7
-	VFMADD213PS Y15, Y14, Y7
-	VMOVUPS 704(R12), Y14
-	VSUBPS Y14, Y6, Y9
-	VSUBPS Y14, Y7, Y11
-	VMOVUPS 736(R12), Y14
-	VFMADD231PS Y14, Y9, Y8
-	VFMADD231PS Y14, Y11, Y10
-	VMOVUPS 768(R12), Y14
-	VFMADD231PS Y14, Y9, Y8
-	VFMADD231PS Y14, Y11, Y10
-	VMOVUPS 800(R12), Y14
-	VMOVUPS 832(R12), Y15
-	VMOVUPS Y14, Y9
-	VFMADD213PS Y15, Y8, Y9
-	VMOVUPS Y14, Y11
-	VFMADD213PS Y15, Y10, Y11
-	VMOVUPS 864(R12), Y14
-	VFMADD213PS Y14, Y8, Y9
-	VFMADD213PS Y14, Y10, Y11
-	VMOVUPS 896(R12), Y14
-	VFMADD213PS Y14, Y8, Y9
-	VFMADD213PS Y14, Y10, Y11
-	VMOVUPS 928(R12), Y14
-	VFMADD213PS Y14, Y8, Y9
-	VFMADD213PS Y14, Y10, Y11
-	VMOVUPS 960(R12), Y14
-	VFMADD213PS Y14, Y8, Y9
-	VFMADD213PS Y14, Y10, Y11
-	VMOVUPS 960(R12), Y14
-	VFMADD213PS Y14, Y8, Y9
-	VFMADD213PS Y14, Y10, Y11
-	VPSLLD $23, Y6, Y6
-	VPSLLD $23, Y7, Y7
-	VMULPS Y6, Y9, Y6
-	VMULPS Y7, Y11, Y7
-	MOVQ Sweep_places+64(DX), AX
-	LEAQ (AX)(R9*4), AX
-	MOVQ Instruction_a+4*Instruction__size(SI), CX
-	LEAQ (CX)(DI*1), CX
-	CMPQ View_Stream(CX), $0
-	JEQ plain5
-	VMOVNTPS Y0, 0(AX)
-	VMOVNTPS Y1, 32(AX)
-	VMOVNTPS Y2, 64(AX)
-	VMOVNTPS Y3, 96(AX)
-	VMOVNTPS Y4, 128(AX)
-	VMOVNTPS Y5, 160(AX)
-	VMOVNTPS Y6, 192(AX)
-	VMOVNTPS Y7, 224(AX)
-	JMP stored6
-plain5:
-	VMOVUPS Y0, 0(AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, 192(AX)
-	VMOVUPS Y7, 224(AX)
-stored6:
-	MOVQ Sweep_Strands(DX), AX
-	VADDPS 0(AX), Y0, Y0
-	VMOVUPS Y0, 0(AX)
-	VADDPS 32(AX), Y1, Y1
-	VMOVUPS Y1, 32(AX)
-	VADDPS 64(AX), Y2, Y2
-	VMOVUPS Y2, 64(AX)
-	VADDPS 96(AX), Y3, Y3
-	VMOVUPS Y3, 96(AX)
-	VADDPS 128(AX), Y4, Y4
-	VMOVUPS Y4, 128(AX)
-	VADDPS 160(AX), Y5, Y5
-	VMOVUPS Y5, 160(AX)
-	VADDPS 192(AX), Y6, Y6
-	VMOVUPS Y6, 192(AX)
-	VADDPS 224(AX), Y7, Y7
-	VMOVUPS Y7, 224(AX)
-	LEAQ 64(R9), R9
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Y0
@@ -9176,6 +9388,228 @@ plain7:
 	VMOVUPS Y6, 192(AX)
 	VMOVUPS Y7, 224(AX)
 stored8:
+	MOVQ Sweep_Strands(DX), AX
+	VADDPS 0(AX), Y0, Y0
+	VMOVUPS Y0, 0(AX)
+	VADDPS 32(AX), Y1, Y1
+	VMOVUPS Y1, 32(AX)
+	VADDPS 64(AX), Y2, Y2
+	VMOVUPS Y2, 64(AX)
+	VADDPS 96(AX), Y3, Y3
+	VMOVUPS Y3, 96(AX)
+	VADDPS 128(AX), Y4, Y4
+	VMOVUPS Y4, 128(AX)
+	VADDPS 160(AX), Y5, Y5
+	VMOVUPS Y5, 160(AX)
+	VADDPS 192(AX), Y6, Y6
+	VMOVUPS Y6, 192(AX)
+	VADDPS 224(AX), Y7, Y7
+	VMOVUPS Y7, 224(AX)
+	LEAQ 64(R9), R9
+	MOVQ Sweep_places+16(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	MOVQ Sweep_places+32(DX), AX
+	VBROADCASTSS 0(AX), Y8
+	VSUBPS Y8, Y0, Y0
+	VSUBPS Y8, Y1, Y1
+	VSUBPS Y8, Y2, Y2
+	VSUBPS Y8, Y3, Y3
+	VSUBPS Y8, Y4, Y4
+	VSUBPS Y8, Y5, Y5
+	VSUBPS Y8, Y6, Y6
+	VSUBPS Y8, Y7, Y7
+	VMOVUPS 640(R12), Y14
+	VMAXPS Y0, Y14, Y8
+	VMAXPS Y1, Y14, Y10
+	VMAXPS Y2, Y14, Y12
+	VMOVUPS 672(R12), Y14
+	VMOVUPS 704(R12), Y15
+	VMOVUPS Y8, Y0
+	VFMADD213PS Y15, Y14, Y0
+	VMOVUPS Y10, Y1
+	VFMADD213PS Y15, Y14, Y1
+	VMOVUPS Y12, Y2
+	VFMADD213PS Y15, Y14, Y2
+	VMOVUPS 704(R12), Y14
+	VSUBPS Y14, Y0, Y9
+	VSUBPS Y14, Y1, Y11
+	VSUBPS Y14, Y2, Y13
+	VMOVUPS 736(R12), Y14
+	VFMADD231PS Y14, Y9, Y8
+	VFMADD231PS Y14, Y11, Y10
+	VFMADD231PS Y14, Y13, Y12
+	VMOVUPS 768(R12), Y14
+	VFMADD231PS Y14, Y9, Y8
+	VFMADD231PS Y14, Y11, Y10
+	VFMADD231PS Y14, Y13, Y12
+	VMOVUPS 800(R12), Y14
+	VMOVUPS 832(R12), Y15
+	VMOVUPS Y14, Y9
+	VFMADD213PS Y15, Y8, Y9
+	VMOVUPS Y14, Y11
+	VFMADD213PS Y15, Y10, Y11
+	VMOVUPS Y14, Y13
+	VFMADD213PS Y15, Y12, Y13
+	VMOVUPS 864(R12), Y14
+	VFMADD213PS Y14, Y8, Y9
+	VFMADD213PS Y14, Y10, Y11
+	VFMADD213PS Y14, Y12, Y13
+	VMOVUPS 896(R12), Y14
+	VFMADD213PS Y14, Y8, Y9
+	VFMADD213PS Y14, Y10, Y11
+	VFMADD213PS Y14, Y12, Y13
+	VMOVUPS 928(R12), Y14
+	VFMADD213PS Y14, Y8, Y9
+	VFMADD213PS Y14, Y10, Y11
+	VFMADD213PS Y14, Y12, Y13
+	VMOVUPS 960(R12), Y14
+	VFMADD213PS Y14, Y8, Y9
+	VFMADD213PS Y14, Y10, Y11
+	VFMADD213PS Y14, Y12, Y13
+	VMOVUPS 960(R12), Y14
+	VFMADD213PS Y14, Y8, Y9
+	VFMADD213PS Y14, Y10, Y11
+	VFMADD213PS Y14, Y12, Y13
+	VPSLLD $23, Y0, Y0
+	VPSLLD $23, Y1, Y1
+	VPSLLD $23, Y2, Y2
+	VMULPS Y0, Y9, Y0
+	VMULPS Y1, Y11, Y1
+	VMULPS Y2, Y13, Y2
+	VMOVUPS 640(R12), Y14
+	VMAXPS Y3, Y14, Y8
+	VMAXPS Y4, Y14, Y10
+	VMAXPS Y5, Y14, Y12
+	VMOVUPS 672(R12), Y14
+	VMOVUPS 704(R12), Y15
+	VMOVUPS Y8, Y3
+	VFMADD213PS Y15, Y14, Y3
+	VMOVUPS Y10, Y4
+	VFMADD213PS Y15, Y14, Y4
+	VMOVUPS Y12, Y5
+	VFMADD213PS Y15, Y14, Y5
+	VMOVUPS 704(R12), Y14
+	VSUBPS Y14, Y3, Y9
+	VSUBPS Y14, Y4, Y11
+	VSUBPS Y14, Y5, Y13
+	VMOVUPS 736(R12), Y14
+	VFMADD231PS Y14, Y9, Y8
+	VFMADD231PS Y14, Y11, Y10
+	VFMADD231PS Y14, Y13, Y12
+	VMOVUPS 768(R12), Y14
+	VFMADD231PS Y14, Y9, Y8
+	VFMADD231PS Y14, Y11, Y10
+	VFMADD231PS Y14, Y13, Y12
+	VMOVUPS 800(R12), Y14
+	VMOVUPS 832(R12), Y15
+	VMOVUPS Y14, Y9
+	VFMADD213PS Y15, Y8, Y9
+	VMOVUPS Y14, Y11
+	VFMADD213PS Y15, Y10, Y11
+	VMOVUPS Y14, Y13
+	VFMADD213PS Y15, Y12, Y13
+	VMOVUPS 864(R12), Y14
+	VFMADD213PS Y14, Y8, Y9
+	VFMADD213PS Y14, Y10, Y11
+	VFMADD213PS Y14, Y12, Y13
+	VMOVUPS 896(R12), Y14
+	VFMADD213PS Y14, Y8, Y9
+	VFMADD213PS Y14, Y10, Y11
+	VFMADD213PS Y14, Y12, Y13
+	VMOVUPS 928(R12), Y14
+	VFMADD213PS Y14, Y8, Y9
+	VFMADD213PS Y14, Y10, Y11
+	VFMADD213PS Y14, Y12, Y13
+	VMOVUPS 960(R12), Y14
+	VFMADD213PS Y14, Y8, Y9
+	VFMADD213PS Y14, Y10, Y11
+	VFMADD213PS Y14, Y12, Y13
+	VMOVUPS 960(R12), Y14
+	VFMADD213PS Y14, Y8, Y9
+	VFMADD213PS Y14, Y10, Y11
+	VFMADD213PS Y14, Y12, Y13
+	VPSLLD $23, Y3, Y3
+	VPSLLD $23, Y4, Y4
+	VPSLLD $23, Y5, Y5
+	VMULPS Y3, Y9, Y3
+	VMULPS Y4, Y11, Y4
+	VMULPS Y5, Y13, Y5
+	VMOVUPS 640(R12), Y14
+	VMAXPS Y6, Y14, Y8
+	VMAXPS Y7, Y14, Y10
+	VMOVUPS 672(R12), Y14
+	VMOVUPS 704(R12), Y15
+	VMOVUPS Y8, Y6
+	VFMADD213PS Y15, Y14, Y6
+	VMOVUPS Y10, Y7
+	VFMADD213PS Y15, Y14, Y7
+	VMOVUPS 704(R12), Y14
+	VSUBPS Y14, Y6, Y9
+	VSUBPS Y14, Y7, Y11
+	VMOVUPS 736(R12), Y14
+	VFMADD231PS Y14, Y9, Y8
+	VFMADD231PS Y14, Y11, Y10
+	VMOVUPS 768(R12), Y14
+	VFMADD231PS Y14, Y9, Y8
+	VFMADD231PS Y14, Y11, Y10
+	VMOVUPS 800(R12), Y14
+	VMOVUPS 832(R12), Y15
+	VMOVUPS Y14, Y9
+	VFMADD213PS Y15, Y8, Y9
+	VMOVUPS Y14, Y11
+	VFMADD213PS Y15, Y10, Y11
+	VMOVUPS 864(R12), Y14
+	VFMADD213PS Y14, Y8, Y9
+	VFMADD213PS Y14, Y10, Y11
+	VMOVUPS 896(R12), Y14
+	VFMADD213PS Y14, Y8, Y9
+	VFMADD213PS Y14, Y10, Y11
+	VMOVUPS 928(R12), Y14
+	VFMADD213PS Y14, Y8, Y9
+	VFMADD213PS Y14, Y10, Y11
+	VMOVUPS 960(R12), Y14
+	VFMADD213PS Y14, Y8, Y9
+	VFMADD213PS Y14, Y10, Y11
+	VMOVUPS 960(R12), Y14
+	VFMADD213PS Y14, Y8, Y9
+	VFMADD213PS Y14, Y10, Y11
+	VPSLLD $23, Y6, Y6
+	VPSLLD $23, Y7, Y7
+	VMULPS Y6, Y9, Y6
+	VMULPS Y7, Y11, Y7
+	MOVQ Sweep_places+64(DX), AX
+	LEAQ (AX)(R9*4), AX
+	MOVQ Instruction_a+4*Instruction__size(SI), CX
+	LEAQ (CX)(DI*1), CX
+	CMPQ View_Stream(CX), $0
+	JEQ plain9
+	VMOVNTPS Y0, 0(AX)
+	VMOVNTPS Y1, 32(AX)
+	VMOVNTPS Y2, 64(AX)
+	VMOVNTPS Y3, 96(AX)
+	VMOVNTPS Y4, 128(AX)
+	VMOVNTPS Y5, 160(AX)
+	VMOVNTPS Y6, 192(AX)
+	VMOVNTPS Y7, 224(AX)
+	JMP stored10
+plain9:
+	VMOVUPS Y0, 0(AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+stored10:
 	MOVQ Sweep_Strands(DX), AX
 	VADDPS 256(AX), Y0, Y0
 	VMOVUPS Y0, 256(AX)
@@ -9254,17 +9688,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served12
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item11
 	CMPQ R15, AX
-	JLE served10
+	JLE served12
 	LEAQ 0(R15), BX
-item9:
+item11:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far13
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched14
+far13:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -9274,23 +9721,24 @@ item9:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched14:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item11
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served10:
+served12:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served12
+	JEQ served16
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item11
+	JLE item15
 	CMPQ R15, AX
-	JLE served12
+	JLE served16
 	LEAQ 0(R15), BX
-item11:
+item15:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -9311,33 +9759,33 @@ item11:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item11
+	JLT item15
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served12:
+served16:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged13
+	JLT ragged17
 	JMP entry_whole(SI)
-ragged13:
+ragged17:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
+	JEQ overruns18
 	LEAQ -64(R10), R9
-overruns14:
+overruns18:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged15
+	JLT ragged19
 	JMP entry_unit(SI)
-ragged15:
+ragged19:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns16
+	JEQ overruns20
 	LEAQ -16(R10), R9
-overruns16:
+overruns20:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+(Set_loops+4*loop__size+loop_key)(SB)/8, $((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Add*4+0)*256+const_Store*4+0)
@@ -9377,6 +9825,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -9386,23 +9847,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -9423,55 +9885,9 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
-	MOVQ Sweep_places+16(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	MOVQ Sweep_places+32(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VADDPS 0(AX), Y0, Y0
-	VADDPS 32(AX), Y1, Y1
-	VADDPS 64(AX), Y2, Y2
-	VADDPS 96(AX), Y3, Y3
-	VADDPS 128(AX), Y4, Y4
-	VADDPS 160(AX), Y5, Y5
-	VADDPS 192(AX), Y6, Y6
-	VADDPS 224(AX), Y7, Y7
-	MOVQ Sweep_places+48(DX), AX
-	LEAQ (AX)(R9*4), AX
-	MOVQ Instruction_a+3*Instruction__size(SI), CX
-	LEAQ (CX)(DI*1), CX
-	CMPQ View_Stream(CX), $0
-	JEQ plain5
-	VMOVNTPS Y0, 0(AX)
-	VMOVNTPS Y1, 32(AX)
-	VMOVNTPS Y2, 64(AX)
-	VMOVNTPS Y3, 96(AX)
-	VMOVNTPS Y4, 128(AX)
-	VMOVNTPS Y5, 160(AX)
-	VMOVNTPS Y6, 192(AX)
-	VMOVNTPS Y7, 224(AX)
-	JMP stored6
-plain5:
-	VMOVUPS Y0, 0(AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, 192(AX)
-	VMOVUPS Y7, 224(AX)
-stored6:
-	LEAQ 64(R9), R9
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Y0
@@ -9518,6 +9934,52 @@ plain7:
 	VMOVUPS Y7, 224(AX)
 stored8:
 	LEAQ 64(R9), R9
+	MOVQ Sweep_places+16(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	MOVQ Sweep_places+32(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VADDPS 0(AX), Y0, Y0
+	VADDPS 32(AX), Y1, Y1
+	VADDPS 64(AX), Y2, Y2
+	VADDPS 96(AX), Y3, Y3
+	VADDPS 128(AX), Y4, Y4
+	VADDPS 160(AX), Y5, Y5
+	VADDPS 192(AX), Y6, Y6
+	VADDPS 224(AX), Y7, Y7
+	MOVQ Sweep_places+48(DX), AX
+	LEAQ (AX)(R9*4), AX
+	MOVQ Instruction_a+3*Instruction__size(SI), CX
+	LEAQ (CX)(DI*1), CX
+	CMPQ View_Stream(CX), $0
+	JEQ plain9
+	VMOVNTPS Y0, 0(AX)
+	VMOVNTPS Y1, 32(AX)
+	VMOVNTPS Y2, 64(AX)
+	VMOVNTPS Y3, 96(AX)
+	VMOVNTPS Y4, 128(AX)
+	VMOVNTPS Y5, 160(AX)
+	VMOVNTPS Y6, 192(AX)
+	VMOVNTPS Y7, 224(AX)
+	JMP stored10
+plain9:
+	VMOVUPS Y0, 0(AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+stored10:
+	LEAQ 64(R9), R9
 	CMPQ R9, R13
 	JLE columns
 	CMPQ R9, R10
@@ -9541,17 +10003,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served12
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item11
 	CMPQ R15, AX
-	JLE served10
+	JLE served12
 	LEAQ 0(R15), BX
-item9:
+item11:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far13
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched14
+far13:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -9561,23 +10036,24 @@ item9:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched14:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item11
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served10:
+served12:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served12
+	JEQ served16
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item11
+	JLE item15
 	CMPQ R15, AX
-	JLE served12
+	JLE served16
 	LEAQ 0(R15), BX
-item11:
+item15:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -9598,33 +10074,33 @@ item11:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item11
+	JLT item15
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served12:
+served16:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged13
+	JLT ragged17
 	JMP entry_whole(SI)
-ragged13:
+ragged17:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
+	JEQ overruns18
 	LEAQ -64(R10), R9
-overruns14:
+overruns18:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged15
+	JLT ragged19
 	JMP entry_unit(SI)
-ragged15:
+ragged19:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns16
+	JEQ overruns20
 	LEAQ -16(R10), R9
-overruns16:
+overruns20:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+(Set_loops+5*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_Div*4+0)*256+const_Store*4+0)
@@ -9669,6 +10145,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -9678,23 +10167,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -9715,65 +10205,9 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
-	MOVQ Sweep_places+16(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	MOVQ Sweep_places+32(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VSUBPS 0(AX), Y0, Y0
-	VSUBPS 32(AX), Y1, Y1
-	VSUBPS 64(AX), Y2, Y2
-	VSUBPS 96(AX), Y3, Y3
-	VSUBPS 128(AX), Y4, Y4
-	VSUBPS 160(AX), Y5, Y5
-	VSUBPS 192(AX), Y6, Y6
-	VSUBPS 224(AX), Y7, Y7
-	MOVQ Sweep_places+48(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VDIVPS 0(AX), Y0, Y0
-	VDIVPS 32(AX), Y1, Y1
-	VDIVPS 64(AX), Y2, Y2
-	VDIVPS 96(AX), Y3, Y3
-	VDIVPS 128(AX), Y4, Y4
-	VDIVPS 160(AX), Y5, Y5
-	VDIVPS 192(AX), Y6, Y6
-	VDIVPS 224(AX), Y7, Y7
-	MOVQ Sweep_places+64(DX), AX
-	LEAQ (AX)(R9*4), AX
-	MOVQ Instruction_a+4*Instruction__size(SI), CX
-	LEAQ (CX)(DI*1), CX
-	CMPQ View_Stream(CX), $0
-	JEQ plain5
-	VMOVNTPS Y0, 0(AX)
-	VMOVNTPS Y1, 32(AX)
-	VMOVNTPS Y2, 64(AX)
-	VMOVNTPS Y3, 96(AX)
-	VMOVNTPS Y4, 128(AX)
-	VMOVNTPS Y5, 160(AX)
-	VMOVNTPS Y6, 192(AX)
-	VMOVNTPS Y7, 224(AX)
-	JMP stored6
-plain5:
-	VMOVUPS Y0, 0(AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, 192(AX)
-	VMOVUPS Y7, 224(AX)
-stored6:
-	LEAQ 64(R9), R9
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Y0
@@ -9830,6 +10264,62 @@ plain7:
 	VMOVUPS Y7, 224(AX)
 stored8:
 	LEAQ 64(R9), R9
+	MOVQ Sweep_places+16(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	MOVQ Sweep_places+32(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VSUBPS 0(AX), Y0, Y0
+	VSUBPS 32(AX), Y1, Y1
+	VSUBPS 64(AX), Y2, Y2
+	VSUBPS 96(AX), Y3, Y3
+	VSUBPS 128(AX), Y4, Y4
+	VSUBPS 160(AX), Y5, Y5
+	VSUBPS 192(AX), Y6, Y6
+	VSUBPS 224(AX), Y7, Y7
+	MOVQ Sweep_places+48(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VDIVPS 0(AX), Y0, Y0
+	VDIVPS 32(AX), Y1, Y1
+	VDIVPS 64(AX), Y2, Y2
+	VDIVPS 96(AX), Y3, Y3
+	VDIVPS 128(AX), Y4, Y4
+	VDIVPS 160(AX), Y5, Y5
+	VDIVPS 192(AX), Y6, Y6
+	VDIVPS 224(AX), Y7, Y7
+	MOVQ Sweep_places+64(DX), AX
+	LEAQ (AX)(R9*4), AX
+	MOVQ Instruction_a+4*Instruction__size(SI), CX
+	LEAQ (CX)(DI*1), CX
+	CMPQ View_Stream(CX), $0
+	JEQ plain9
+	VMOVNTPS Y0, 0(AX)
+	VMOVNTPS Y1, 32(AX)
+	VMOVNTPS Y2, 64(AX)
+	VMOVNTPS Y3, 96(AX)
+	VMOVNTPS Y4, 128(AX)
+	VMOVNTPS Y5, 160(AX)
+	VMOVNTPS Y6, 192(AX)
+	VMOVNTPS Y7, 224(AX)
+	JMP stored10
+plain9:
+	VMOVUPS Y0, 0(AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+stored10:
+	LEAQ 64(R9), R9
 	CMPQ R9, R13
 	JLE columns
 	CMPQ R9, R10
@@ -9853,17 +10343,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served12
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item11
 	CMPQ R15, AX
-	JLE served10
+	JLE served12
 	LEAQ 0(R15), BX
-item9:
+item11:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far13
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched14
+far13:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -9873,23 +10376,24 @@ item9:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched14:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item11
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served10:
+served12:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served12
+	JEQ served16
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item11
+	JLE item15
 	CMPQ R15, AX
-	JLE served12
+	JLE served16
 	LEAQ 0(R15), BX
-item11:
+item15:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -9910,33 +10414,33 @@ item11:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item11
+	JLT item15
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served12:
+served16:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged13
+	JLT ragged17
 	JMP entry_whole(SI)
-ragged13:
+ragged17:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
+	JEQ overruns18
 	LEAQ -64(R10), R9
-overruns14:
+overruns18:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged15
+	JLT ragged19
 	JMP entry_unit(SI)
-ragged15:
+ragged19:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns16
+	JEQ overruns20
 	LEAQ -16(R10), R9
-overruns16:
+overruns20:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+(Set_loops+6*loop__size+loop_key)(SB)/8, $((((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_Sub*4+0)*256+const_Div*4+0)*256+const_Store*4+0)
@@ -9986,6 +10490,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -9995,23 +10512,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -10032,75 +10550,9 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
-	MOVQ Sweep_places+16(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	MOVQ Sweep_places+32(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VSUBPS 0(AX), Y0, Y0
-	VSUBPS 32(AX), Y1, Y1
-	VSUBPS 64(AX), Y2, Y2
-	VSUBPS 96(AX), Y3, Y3
-	VSUBPS 128(AX), Y4, Y4
-	VSUBPS 160(AX), Y5, Y5
-	VSUBPS 192(AX), Y6, Y6
-	VSUBPS 224(AX), Y7, Y7
-	MOVQ Sweep_places+48(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VSUBPS 0(AX), Y0, Y0
-	VSUBPS 32(AX), Y1, Y1
-	VSUBPS 64(AX), Y2, Y2
-	VSUBPS 96(AX), Y3, Y3
-	VSUBPS 128(AX), Y4, Y4
-	VSUBPS 160(AX), Y5, Y5
-	VSUBPS 192(AX), Y6, Y6
-	VSUBPS 224(AX), Y7, Y7
-	MOVQ Sweep_places+64(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VDIVPS 0(AX), Y0, Y0
-	VDIVPS 32(AX), Y1, Y1
-	VDIVPS 64(AX), Y2, Y2
-	VDIVPS 96(AX), Y3, Y3
-	VDIVPS 128(AX), Y4, Y4
-	VDIVPS 160(AX), Y5, Y5
-	VDIVPS 192(AX), Y6, Y6
-	VDIVPS 224(AX), Y7, Y7
-	MOVQ Sweep_places+80(DX), AX
-	LEAQ (AX)(R9*4), AX
-	MOVQ Instruction_a+5*Instruction__size(SI), CX
-	LEAQ (CX)(DI*1), CX
-	CMPQ View_Stream(CX), $0
-	JEQ plain5
-	VMOVNTPS Y0, 0(AX)
-	VMOVNTPS Y1, 32(AX)
-	VMOVNTPS Y2, 64(AX)
-	VMOVNTPS Y3, 96(AX)
-	VMOVNTPS Y4, 128(AX)
-	VMOVNTPS Y5, 160(AX)
-	VMOVNTPS Y6, 192(AX)
-	VMOVNTPS Y7, 224(AX)
-	JMP stored6
-plain5:
-	VMOVUPS Y0, 0(AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, 192(AX)
-	VMOVUPS Y7, 224(AX)
-stored6:
-	LEAQ 64(R9), R9
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Y0
@@ -10167,6 +10619,72 @@ plain7:
 	VMOVUPS Y7, 224(AX)
 stored8:
 	LEAQ 64(R9), R9
+	MOVQ Sweep_places+16(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	MOVQ Sweep_places+32(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VSUBPS 0(AX), Y0, Y0
+	VSUBPS 32(AX), Y1, Y1
+	VSUBPS 64(AX), Y2, Y2
+	VSUBPS 96(AX), Y3, Y3
+	VSUBPS 128(AX), Y4, Y4
+	VSUBPS 160(AX), Y5, Y5
+	VSUBPS 192(AX), Y6, Y6
+	VSUBPS 224(AX), Y7, Y7
+	MOVQ Sweep_places+48(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VSUBPS 0(AX), Y0, Y0
+	VSUBPS 32(AX), Y1, Y1
+	VSUBPS 64(AX), Y2, Y2
+	VSUBPS 96(AX), Y3, Y3
+	VSUBPS 128(AX), Y4, Y4
+	VSUBPS 160(AX), Y5, Y5
+	VSUBPS 192(AX), Y6, Y6
+	VSUBPS 224(AX), Y7, Y7
+	MOVQ Sweep_places+64(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VDIVPS 0(AX), Y0, Y0
+	VDIVPS 32(AX), Y1, Y1
+	VDIVPS 64(AX), Y2, Y2
+	VDIVPS 96(AX), Y3, Y3
+	VDIVPS 128(AX), Y4, Y4
+	VDIVPS 160(AX), Y5, Y5
+	VDIVPS 192(AX), Y6, Y6
+	VDIVPS 224(AX), Y7, Y7
+	MOVQ Sweep_places+80(DX), AX
+	LEAQ (AX)(R9*4), AX
+	MOVQ Instruction_a+5*Instruction__size(SI), CX
+	LEAQ (CX)(DI*1), CX
+	CMPQ View_Stream(CX), $0
+	JEQ plain9
+	VMOVNTPS Y0, 0(AX)
+	VMOVNTPS Y1, 32(AX)
+	VMOVNTPS Y2, 64(AX)
+	VMOVNTPS Y3, 96(AX)
+	VMOVNTPS Y4, 128(AX)
+	VMOVNTPS Y5, 160(AX)
+	VMOVNTPS Y6, 192(AX)
+	VMOVNTPS Y7, 224(AX)
+	JMP stored10
+plain9:
+	VMOVUPS Y0, 0(AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+stored10:
+	LEAQ 64(R9), R9
 	CMPQ R9, R13
 	JLE columns
 	CMPQ R9, R10
@@ -10190,17 +10708,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served12
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item11
 	CMPQ R15, AX
-	JLE served10
+	JLE served12
 	LEAQ 0(R15), BX
-item9:
+item11:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far13
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched14
+far13:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -10210,23 +10741,24 @@ item9:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched14:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item11
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served10:
+served12:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served12
+	JEQ served16
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item11
+	JLE item15
 	CMPQ R15, AX
-	JLE served12
+	JLE served16
 	LEAQ 0(R15), BX
-item11:
+item15:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -10247,33 +10779,33 @@ item11:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item11
+	JLT item15
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served12:
+served16:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged13
+	JLT ragged17
 	JMP entry_whole(SI)
-ragged13:
+ragged17:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
+	JEQ overruns18
 	LEAQ -64(R10), R9
-overruns14:
+overruns18:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged15
+	JLT ragged19
 	JMP entry_unit(SI)
-ragged15:
+ragged19:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns16
+	JEQ overruns20
 	LEAQ -16(R10), R9
-overruns16:
+overruns20:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+(Set_loops+7*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+1)*256+const_Div*4+1)*256+const_Store*4+0)
@@ -10318,6 +10850,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -10327,23 +10872,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -10364,65 +10910,9 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
-	MOVQ Sweep_places+16(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	MOVQ Sweep_places+32(DX), AX
-	VBROADCASTSS 0(AX), Y8
-	VSUBPS Y8, Y0, Y0
-	VSUBPS Y8, Y1, Y1
-	VSUBPS Y8, Y2, Y2
-	VSUBPS Y8, Y3, Y3
-	VSUBPS Y8, Y4, Y4
-	VSUBPS Y8, Y5, Y5
-	VSUBPS Y8, Y6, Y6
-	VSUBPS Y8, Y7, Y7
-	MOVQ Sweep_places+48(DX), AX
-	VBROADCASTSS 0(AX), Y8
-	VDIVPS Y8, Y0, Y0
-	VDIVPS Y8, Y1, Y1
-	VDIVPS Y8, Y2, Y2
-	VDIVPS Y8, Y3, Y3
-	VDIVPS Y8, Y4, Y4
-	VDIVPS Y8, Y5, Y5
-	VDIVPS Y8, Y6, Y6
-	VDIVPS Y8, Y7, Y7
-	MOVQ Sweep_places+64(DX), AX
-	LEAQ (AX)(R9*4), AX
-	MOVQ Instruction_a+4*Instruction__size(SI), CX
-	LEAQ (CX)(DI*1), CX
-	CMPQ View_Stream(CX), $0
-	JEQ plain5
-	VMOVNTPS Y0, 0(AX)
-	VMOVNTPS Y1, 32(AX)
-	VMOVNTPS Y2, 64(AX)
-	VMOVNTPS Y3, 96(AX)
-	VMOVNTPS Y4, 128(AX)
-	VMOVNTPS Y5, 160(AX)
-	VMOVNTPS Y6, 192(AX)
-	VMOVNTPS Y7, 224(AX)
-	JMP stored6
-plain5:
-	VMOVUPS Y0, 0(AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, 192(AX)
-	VMOVUPS Y7, 224(AX)
-stored6:
-	LEAQ 64(R9), R9
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Y0
@@ -10479,6 +10969,62 @@ plain7:
 	VMOVUPS Y7, 224(AX)
 stored8:
 	LEAQ 64(R9), R9
+	MOVQ Sweep_places+16(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	MOVQ Sweep_places+32(DX), AX
+	VBROADCASTSS 0(AX), Y8
+	VSUBPS Y8, Y0, Y0
+	VSUBPS Y8, Y1, Y1
+	VSUBPS Y8, Y2, Y2
+	VSUBPS Y8, Y3, Y3
+	VSUBPS Y8, Y4, Y4
+	VSUBPS Y8, Y5, Y5
+	VSUBPS Y8, Y6, Y6
+	VSUBPS Y8, Y7, Y7
+	MOVQ Sweep_places+48(DX), AX
+	VBROADCASTSS 0(AX), Y8
+	VDIVPS Y8, Y0, Y0
+	VDIVPS Y8, Y1, Y1
+	VDIVPS Y8, Y2, Y2
+	VDIVPS Y8, Y3, Y3
+	VDIVPS Y8, Y4, Y4
+	VDIVPS Y8, Y5, Y5
+	VDIVPS Y8, Y6, Y6
+	VDIVPS Y8, Y7, Y7
+	MOVQ Sweep_places+64(DX), AX
+	LEAQ (AX)(R9*4), AX
+	MOVQ Instruction_a+4*Instruction__size(SI), CX
+	LEAQ (CX)(DI*1), CX
+	CMPQ View_Stream(CX), $0
+	JEQ plain9
+	VMOVNTPS Y0, 0(AX)
+	VMOVNTPS Y1, 32(AX)
+	VMOVNTPS Y2, 64(AX)
+	VMOVNTPS Y3, 96(AX)
+	VMOVNTPS Y4, 128(AX)
+	VMOVNTPS Y5, 160(AX)
+	VMOVNTPS Y6, 192(AX)
+	VMOVNTPS Y7, 224(AX)
+	JMP stored10
+plain9:
+	VMOVUPS Y0, 0(AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+stored10:
+	LEAQ 64(R9), R9
 	CMPQ R9, R13
 	JLE columns
 	CMPQ R9, R10
@@ -10502,17 +11048,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served12
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item11
 	CMPQ R15, AX
-	JLE served10
+	JLE served12
 	LEAQ 0(R15), BX
-item9:
+item11:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far13
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched14
+far13:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -10522,23 +11081,24 @@ item9:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched14:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item11
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served10:
+served12:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served12
+	JEQ served16
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item11
+	JLE item15
 	CMPQ R15, AX
-	JLE served12
+	JLE served16
 	LEAQ 0(R15), BX
-item11:
+item15:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -10559,33 +11119,33 @@ item11:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item11
+	JLT item15
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served12:
+served16:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged13
+	JLT ragged17
 	JMP entry_whole(SI)
-ragged13:
+ragged17:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
+	JEQ overruns18
 	LEAQ -64(R10), R9
-overruns14:
+overruns18:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged15
+	JLT ragged19
 	JMP entry_unit(SI)
-ragged15:
+ragged19:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns16
+	JEQ overruns20
 	LEAQ -16(R10), R9
-overruns16:
+overruns20:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+(Set_loops+8*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Pick3*4+0)*256+const_Sub*4+1)*256+const_DivTame*4+3)*256+const_Store*4+0)
@@ -10635,6 +11195,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -10644,23 +11217,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -10681,109 +11255,9 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
-	MOVQ Sweep_places+16(DX), AX
-	LEAQ (AX)(R9*1), AX
-	LEAQ (AX)(R9*2), AX
-	VBROADCASTI128 1216(R12), Y15
-	VBROADCASTI128 0(AX), Y0
-	VINSERTI128 $1, 12(AX), Y0, Y0
-	VPSHUFB Y15, Y0, Y0
-	VCVTDQ2PS Y0, Y0
-	VBROADCASTI128 24(AX), Y1
-	VINSERTI128 $1, 36(AX), Y1, Y1
-	VPSHUFB Y15, Y1, Y1
-	VCVTDQ2PS Y1, Y1
-	VBROADCASTI128 48(AX), Y2
-	VINSERTI128 $1, 60(AX), Y2, Y2
-	VPSHUFB Y15, Y2, Y2
-	VCVTDQ2PS Y2, Y2
-	VBROADCASTI128 72(AX), Y3
-	VINSERTI128 $1, 84(AX), Y3, Y3
-	VPSHUFB Y15, Y3, Y3
-	VCVTDQ2PS Y3, Y3
-	VBROADCASTI128 96(AX), Y4
-	VINSERTI128 $1, 108(AX), Y4, Y4
-	VPSHUFB Y15, Y4, Y4
-	VCVTDQ2PS Y4, Y4
-	VBROADCASTI128 120(AX), Y5
-	VINSERTI128 $1, 132(AX), Y5, Y5
-	VPSHUFB Y15, Y5, Y5
-	VCVTDQ2PS Y5, Y5
-	VBROADCASTI128 144(AX), Y6
-	VINSERTI128 $1, 156(AX), Y6, Y6
-	VPSHUFB Y15, Y6, Y6
-	VCVTDQ2PS Y6, Y6
-	VBROADCASTI128 168(AX), Y7
-	VINSERTI128 $1, 180(AX), Y7, Y7
-	VPSHUFB Y15, Y7, Y7
-	VCVTDQ2PS Y7, Y7
-	MOVQ Sweep_places+32(DX), AX
-	VBROADCASTSS 0(AX), Y8
-	VSUBPS Y8, Y0, Y0
-	VSUBPS Y8, Y1, Y1
-	VSUBPS Y8, Y2, Y2
-	VSUBPS Y8, Y3, Y3
-	VSUBPS Y8, Y4, Y4
-	VSUBPS Y8, Y5, Y5
-	VSUBPS Y8, Y6, Y6
-	VSUBPS Y8, Y7, Y7
-	MOVQ Sweep_places+48(DX), AX
-	VBROADCASTSS 0(AX), Y8
-	MOVQ Sweep_places+56(DX), BX
-	VBROADCASTSS 0(BX), Y9
-	VMULPS Y8, Y0, Y10
-	VFMADD231PS Y9, Y10, Y0
-	VFMADD213PS Y10, Y8, Y0
-	VMULPS Y8, Y1, Y10
-	VFMADD231PS Y9, Y10, Y1
-	VFMADD213PS Y10, Y8, Y1
-	VMULPS Y8, Y2, Y10
-	VFMADD231PS Y9, Y10, Y2
-	VFMADD213PS Y10, Y8, Y2
-	VMULPS Y8, Y3, Y10
-	VFMADD231PS Y9, Y10, Y3
-	VFMADD213PS Y10, Y8, Y3
-	VMULPS Y8, Y4, Y10
-	VFMADD231PS Y9, Y10, Y4
-	VFMADD213PS Y10, Y8, Y4
-	VMULPS Y8, Y5, Y10
-	VFMADD231PS Y9, Y10, Y5
-	VFMADD213PS Y10, Y8, Y5
-	VMULPS Y8, Y6, Y10
-	VFMADD231PS Y9, Y10, Y6
-	VFMADD213PS Y10, Y8, Y6
-	VMULPS Y8, Y7, Y10
-	VFMADD231PS Y9, Y10, Y7
-	VFMADD213PS Y10, Y8, Y7
-	MOVQ Sweep_places+64(DX), AX
-	LEAQ (AX)(R9*4), AX
-	MOVQ Instruction_a+4*Instruction__size(SI), CX
-	LEAQ (CX)(DI*1), CX
-	CMPQ View_Stream(CX), $0
-	JEQ plain5
-	VMOVNTPS Y0, 0(AX)
-	VMOVNTPS Y1, 32(AX)
-	VMOVNTPS Y2, 64(AX)
-	VMOVNTPS Y3, 96(AX)
-	VMOVNTPS Y4, 128(AX)
-	VMOVNTPS Y5, 160(AX)
-	VMOVNTPS Y6, 192(AX)
-	VMOVNTPS Y7, 224(AX)
-	JMP stored6
-plain5:
-	VMOVUPS Y0, 0(AX)
-	VMOVUPS Y1, 32(AX)
-	VMOVUPS Y2, 64(AX)
-	VMOVUPS Y3, 96(AX)
-	VMOVUPS Y4, 128(AX)
-	VMOVUPS Y5, 160(AX)
-	VMOVUPS Y6, 192(AX)
-	VMOVUPS Y7, 224(AX)
-stored6:
-	LEAQ 64(R9), R9
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*1), AX
 	LEAQ (AX)(R9*2), AX
@@ -10884,6 +11358,106 @@ plain7:
 	VMOVUPS Y7, 224(AX)
 stored8:
 	LEAQ 64(R9), R9
+	MOVQ Sweep_places+16(DX), AX
+	LEAQ (AX)(R9*1), AX
+	LEAQ (AX)(R9*2), AX
+	VBROADCASTI128 1216(R12), Y15
+	VBROADCASTI128 0(AX), Y0
+	VINSERTI128 $1, 12(AX), Y0, Y0
+	VPSHUFB Y15, Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VBROADCASTI128 24(AX), Y1
+	VINSERTI128 $1, 36(AX), Y1, Y1
+	VPSHUFB Y15, Y1, Y1
+	VCVTDQ2PS Y1, Y1
+	VBROADCASTI128 48(AX), Y2
+	VINSERTI128 $1, 60(AX), Y2, Y2
+	VPSHUFB Y15, Y2, Y2
+	VCVTDQ2PS Y2, Y2
+	VBROADCASTI128 72(AX), Y3
+	VINSERTI128 $1, 84(AX), Y3, Y3
+	VPSHUFB Y15, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VBROADCASTI128 96(AX), Y4
+	VINSERTI128 $1, 108(AX), Y4, Y4
+	VPSHUFB Y15, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VBROADCASTI128 120(AX), Y5
+	VINSERTI128 $1, 132(AX), Y5, Y5
+	VPSHUFB Y15, Y5, Y5
+	VCVTDQ2PS Y5, Y5
+	VBROADCASTI128 144(AX), Y6
+	VINSERTI128 $1, 156(AX), Y6, Y6
+	VPSHUFB Y15, Y6, Y6
+	VCVTDQ2PS Y6, Y6
+	VBROADCASTI128 168(AX), Y7
+	VINSERTI128 $1, 180(AX), Y7, Y7
+	VPSHUFB Y15, Y7, Y7
+	VCVTDQ2PS Y7, Y7
+	MOVQ Sweep_places+32(DX), AX
+	VBROADCASTSS 0(AX), Y8
+	VSUBPS Y8, Y0, Y0
+	VSUBPS Y8, Y1, Y1
+	VSUBPS Y8, Y2, Y2
+	VSUBPS Y8, Y3, Y3
+	VSUBPS Y8, Y4, Y4
+	VSUBPS Y8, Y5, Y5
+	VSUBPS Y8, Y6, Y6
+	VSUBPS Y8, Y7, Y7
+	MOVQ Sweep_places+48(DX), AX
+	VBROADCASTSS 0(AX), Y8
+	MOVQ Sweep_places+56(DX), BX
+	VBROADCASTSS 0(BX), Y9
+	VMULPS Y8, Y0, Y10
+	VFMADD231PS Y9, Y10, Y0
+	VFMADD213PS Y10, Y8, Y0
+	VMULPS Y8, Y1, Y10
+	VFMADD231PS Y9, Y10, Y1
+	VFMADD213PS Y10, Y8, Y1
+	VMULPS Y8, Y2, Y10
+	VFMADD231PS Y9, Y10, Y2
+	VFMADD213PS Y10, Y8, Y2
+	VMULPS Y8, Y3, Y10
+	VFMADD231PS Y9, Y10, Y3
+	VFMADD213PS Y10, Y8, Y3
+	VMULPS Y8, Y4, Y10
+	VFMADD231PS Y9, Y10, Y4
+	VFMADD213PS Y10, Y8, Y4
+	VMULPS Y8, Y5, Y10
+	VFMADD231PS Y9, Y10, Y5
+	VFMADD213PS Y10, Y8, Y5
+	VMULPS Y8, Y6, Y10
+	VFMADD231PS Y9, Y10, Y6
+	VFMADD213PS Y10, Y8, Y6
+	VMULPS Y8, Y7, Y10
+	VFMADD231PS Y9, Y10, Y7
+	VFMADD213PS Y10, Y8, Y7
+	MOVQ Sweep_places+64(DX), AX
+	LEAQ (AX)(R9*4), AX
+	MOVQ Instruction_a+4*Instruction__size(SI), CX
+	LEAQ (CX)(DI*1), CX
+	CMPQ View_Stream(CX), $0
+	JEQ plain9
+	VMOVNTPS Y0, 0(AX)
+	VMOVNTPS Y1, 32(AX)
+	VMOVNTPS Y2, 64(AX)
+	VMOVNTPS Y3, 96(AX)
+	VMOVNTPS Y4, 128(AX)
+	VMOVNTPS Y5, 160(AX)
+	VMOVNTPS Y6, 192(AX)
+	VMOVNTPS Y7, 224(AX)
+	JMP stored10
+plain9:
+	VMOVUPS Y0, 0(AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, 64(AX)
+	VMOVUPS Y3, 96(AX)
+	VMOVUPS Y4, 128(AX)
+	VMOVUPS Y5, 160(AX)
+	VMOVUPS Y6, 192(AX)
+	VMOVUPS Y7, 224(AX)
+stored10:
+	LEAQ 64(R9), R9
 	CMPQ R9, R13
 	JLE columns
 	CMPQ R9, R10
@@ -10907,17 +11481,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served12
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item11
 	CMPQ R15, AX
-	JLE served10
+	JLE served12
 	LEAQ 0(R15), BX
-item9:
+item11:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far13
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched14
+far13:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -10927,11 +11514,333 @@ item9:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched14:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item11
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served10:
+served12:
+	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
+	JEQ served16
+	MOVQ Sweep_Backlog+Queue_Next(DX), AX
+	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
+	LEAQ (BX)(AX*1), BX
+	MOVQ Sweep_Backlog+Queue_End(DX), R15
+	CMPQ BX, R15
+	JLE item15
+	CMPQ R15, AX
+	JLE served16
+	LEAQ 0(R15), BX
+item15:
+	MOVQ Sweep_Shift(DX), CX
+	LEAQ (CX)(AX*1), CX
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVNTPS Y0, 0(CX)
+	VMOVNTPS Y1, 32(CX)
+	VMOVNTPS Y2, 64(CX)
+	VMOVNTPS Y3, 96(CX)
+	VMOVNTPS Y4, 128(CX)
+	VMOVNTPS Y5, 160(CX)
+	VMOVNTPS Y6, 192(CX)
+	VMOVNTPS Y7, 224(CX)
+	LEAQ 256(AX), AX
+	CMPQ AX, BX
+	JLT item15
+	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
+served16:
+within:
+	LEAQ Instruction__size(R11), SI
+	LEAQ 64(R9), CX
+	CMPQ R13, CX
+	JLT unit
+	CMPQ R10, CX
+	JLT ragged17
+	JMP entry_whole(SI)
+ragged17:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ overruns18
+	LEAQ -64(R10), R9
+overruns18:
+	JMP entry_whole(SI)
+unit:
+	LEAQ 16(R9), CX
+	CMPQ R10, CX
+	JLT ragged19
+	JMP entry_unit(SI)
+ragged19:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ overruns20
+	LEAQ -16(R10), R9
+overruns20:
+	JMP entry_unit(SI)
+
+DATA ·setAVX2+(Set_loops+9*loop__size+loop_key)(SB)/8, $((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Greater*4+0)*256+const_BigBits*4+0)
+DATA ·setAVX2+(Set_loops+9*loop__size+loop_start)(SB)/8, $StartLoadGreaterBigBits_AVX2<>(SB)
+TEXT StartLoadGreaterBigBits_AVX2<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVQ Sweep_First(DX), R9
+	LEAQ -128(R10), R13
+	CMPQ R9, R13
+	JLE long
+	JMP entry_unit(SI)
+long:
+	MOVQ Instruction_a+1*Instruction__size(SI), CX
+	MOVQ View_Stride(DI)(CX*1), AX
+	IMULQ R8, AX
+	ADDQ View_Start(DI)(CX*1), AX
+	MOVQ AX, Sweep_places+16(DX)
+	MOVQ Instruction_a+2*Instruction__size(SI), CX
+	MOVQ View_Stride(DI)(CX*1), AX
+	IMULQ R8, AX
+	ADDQ View_Start(DI)(CX*1), AX
+	MOVQ AX, Sweep_places+32(DX)
+	MOVQ Instruction_a+3*Instruction__size(SI), CX
+	MOVQ View_Stride(DI)(CX*1), AX
+	IMULQ R8, AX
+	ADDQ View_Start(DI)(CX*1), AX
+	MOVQ AX, Sweep_places+48(DX)
+columns:
+	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
+	JEQ served2
+	MOVQ Sweep_Fetches+Queue_Next(DX), AX
+	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
+	LEAQ (BX)(AX*1), BX
+	MOVQ Sweep_Fetches+Queue_End(DX), R15
+	CMPQ BX, R15
+	JLE item1
+	CMPQ R15, AX
+	JLE served2
+	LEAQ 0(R15), BX
+item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT1 0(CX)
+	PREFETCHT1 (CX)(R15*1)
+	PREFETCHT1 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT1 (CX)(R15*2)
+fetched4:
+	LEAQ Fetch__size(AX), AX
+	CMPQ AX, BX
+	JLT item1
+	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
+served2:
+	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
+	JEQ served6
+	MOVQ Sweep_Backlog+Queue_Next(DX), AX
+	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
+	LEAQ (BX)(AX*1), BX
+	MOVQ Sweep_Backlog+Queue_End(DX), R15
+	CMPQ BX, R15
+	JLE item5
+	CMPQ R15, AX
+	JLE served6
+	LEAQ 0(R15), BX
+item5:
+	MOVQ Sweep_Shift(DX), CX
+	LEAQ (CX)(AX*1), CX
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVNTPS Y0, 0(CX)
+	VMOVNTPS Y1, 32(CX)
+	VMOVNTPS Y2, 64(CX)
+	VMOVNTPS Y3, 96(CX)
+	VMOVNTPS Y4, 128(CX)
+	VMOVNTPS Y5, 160(CX)
+	VMOVNTPS Y6, 192(CX)
+	VMOVNTPS Y7, 224(CX)
+	LEAQ 256(AX), AX
+	CMPQ AX, BX
+	JLT item5
+	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
+served6:
+	MOVQ Sweep_places+16(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 576(R12), Y10
+	MOVQ Sweep_places+32(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VCMPPS $30, 0(AX), Y0, Y15
+	VANDPS Y10, Y15, Y0
+	VCMPPS $30, 32(AX), Y1, Y15
+	VANDPS Y10, Y15, Y1
+	VCMPPS $30, 64(AX), Y2, Y15
+	VANDPS Y10, Y15, Y2
+	VCMPPS $30, 96(AX), Y3, Y15
+	VANDPS Y10, Y15, Y3
+	VCMPPS $30, 128(AX), Y4, Y15
+	VANDPS Y10, Y15, Y4
+	VCMPPS $30, 160(AX), Y5, Y15
+	VANDPS Y10, Y15, Y5
+	VCMPPS $30, 192(AX), Y6, Y15
+	VANDPS Y10, Y15, Y6
+	VCMPPS $30, 224(AX), Y7, Y15
+	VANDPS Y10, Y15, Y7
+	MOVQ Sweep_places+48(DX), AX
+	LEAQ 0(R9), CX
+	SHRQ $3, CX
+	LEAQ (AX)(CX*1), AX
+	VMOVUPS 1056(R12), Y15
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y2
+	VPACKUSWB Y2, Y0, Y0
+	VPERMD Y0, Y15, Y0
+	VPSHUFB 1088(R12), Y0, Y0
+	VPMOVMSKB Y0, CX
+	MOVL CX, 0(AX)
+	VPACKSSDW Y5, Y4, Y4
+	VPACKSSDW Y7, Y6, Y6
+	VPACKUSWB Y6, Y4, Y4
+	VPERMD Y4, Y15, Y4
+	VPSHUFB 1088(R12), Y4, Y4
+	VPMOVMSKB Y4, CX
+	MOVL CX, 4(AX)
+	LEAQ 64(R9), R9
+	MOVQ Sweep_places+16(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	VMOVUPS 576(R12), Y10
+	MOVQ Sweep_places+32(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VCMPPS $30, 0(AX), Y0, Y15
+	VANDPS Y10, Y15, Y0
+	VCMPPS $30, 32(AX), Y1, Y15
+	VANDPS Y10, Y15, Y1
+	VCMPPS $30, 64(AX), Y2, Y15
+	VANDPS Y10, Y15, Y2
+	VCMPPS $30, 96(AX), Y3, Y15
+	VANDPS Y10, Y15, Y3
+	VCMPPS $30, 128(AX), Y4, Y15
+	VANDPS Y10, Y15, Y4
+	VCMPPS $30, 160(AX), Y5, Y15
+	VANDPS Y10, Y15, Y5
+	VCMPPS $30, 192(AX), Y6, Y15
+	VANDPS Y10, Y15, Y6
+	VCMPPS $30, 224(AX), Y7, Y15
+	VANDPS Y10, Y15, Y7
+	MOVQ Sweep_places+48(DX), AX
+	LEAQ 0(R9), CX
+	SHRQ $3, CX
+	LEAQ (AX)(CX*1), AX
+	VMOVUPS 1056(R12), Y15
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y2
+	VPACKUSWB Y2, Y0, Y0
+	VPERMD Y0, Y15, Y0
+	VPSHUFB 1088(R12), Y0, Y0
+	VPMOVMSKB Y0, CX
+	MOVL CX, 0(AX)
+	VPACKSSDW Y5, Y4, Y4
+	VPACKSSDW Y7, Y6, Y6
+	VPACKUSWB Y6, Y4, Y4
+	VPERMD Y4, Y15, Y4
+	VPSHUFB 1088(R12), Y4, Y4
+	VPMOVMSKB Y4, CX
+	MOVL CX, 4(AX)
+	LEAQ 64(R9), R9
+	CMPQ R9, R13
+	JLE columns
+	CMPQ R9, R10
+	JLT rest
+	LEAQ 1(R8), R8
+	MOVQ Sweep_Rows(DX), CX
+	CMPQ CX, R8
+	JLE done
+	LEAQ 0(R11), SI
+	JMP entry_whole(SI)
+done:
+	VZEROUPPER
+	RET
+rest:
+	LEAQ 0(R10), R13
+	ANDQ $-16, R13
+	CMPQ R10, R13
+	JLE reached
+	LEAQ 32(R10), R13
+reached:
+	TESTQ $127, R9
+	JNE within
+	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
+	JEQ served8
+	MOVQ Sweep_Fetches+Queue_Next(DX), AX
+	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
+	LEAQ (BX)(AX*1), BX
+	MOVQ Sweep_Fetches+Queue_End(DX), R15
+	CMPQ BX, R15
+	JLE item7
+	CMPQ R15, AX
+	JLE served8
+	LEAQ 0(R15), BX
+item7:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far9
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched10
+far9:
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT1 0(CX)
+	PREFETCHT1 (CX)(R15*1)
+	PREFETCHT1 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT1 (CX)(R15*2)
+fetched10:
+	LEAQ Fetch__size(AX), AX
+	CMPQ AX, BX
+	JLT item7
+	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
+served8:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
 	JEQ served12
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
@@ -10993,299 +11902,6 @@ ragged15:
 overruns16:
 	JMP entry_unit(SI)
 
-DATA ·setAVX2+(Set_loops+9*loop__size+loop_key)(SB)/8, $((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Greater*4+0)*256+const_BigBits*4+0)
-DATA ·setAVX2+(Set_loops+9*loop__size+loop_start)(SB)/8, $StartLoadGreaterBigBits_AVX2<>(SB)
-TEXT StartLoadGreaterBigBits_AVX2<>(SB), NOSPLIT|NOFRAME, $0-0
-	MOVQ Sweep_First(DX), R9
-	LEAQ -128(R10), R13
-	CMPQ R9, R13
-	JLE long
-	JMP entry_unit(SI)
-long:
-	MOVQ Instruction_a+1*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+16(DX)
-	MOVQ Instruction_a+2*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+32(DX)
-	MOVQ Instruction_a+3*Instruction__size(SI), CX
-	MOVQ View_Stride(DI)(CX*1), AX
-	IMULQ R8, AX
-	ADDQ View_Start(DI)(CX*1), AX
-	MOVQ AX, Sweep_places+48(DX)
-columns:
-	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served2
-	MOVQ Sweep_Fetches+Queue_Next(DX), AX
-	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Fetches+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item1
-	CMPQ R15, AX
-	JLE served2
-	LEAQ 0(R15), BX
-item1:
-	MOVQ Fetch_Base(AX), R15
-	MOVQ Sweep_Bases(DX)(R15*8), CX
-	ADDQ Fetch_Offset(AX), CX
-	MOVQ Fetch_Step(AX), R15
-	PREFETCHT1 0(CX)
-	PREFETCHT1 (CX)(R15*1)
-	PREFETCHT1 (CX)(R15*2)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 (CX)(R15*2)
-	LEAQ Fetch__size(AX), AX
-	CMPQ AX, BX
-	JLT item1
-	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served2:
-	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
-	MOVQ Sweep_Backlog+Queue_Next(DX), AX
-	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Backlog+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item3
-	CMPQ R15, AX
-	JLE served4
-	LEAQ 0(R15), BX
-item3:
-	MOVQ Sweep_Shift(DX), CX
-	LEAQ (CX)(AX*1), CX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	VMOVNTPS Y0, 0(CX)
-	VMOVNTPS Y1, 32(CX)
-	VMOVNTPS Y2, 64(CX)
-	VMOVNTPS Y3, 96(CX)
-	VMOVNTPS Y4, 128(CX)
-	VMOVNTPS Y5, 160(CX)
-	VMOVNTPS Y6, 192(CX)
-	VMOVNTPS Y7, 224(CX)
-	LEAQ 256(AX), AX
-	CMPQ AX, BX
-	JLT item3
-	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
-	MOVQ Sweep_places+16(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	VMOVUPS 576(R12), Y10
-	MOVQ Sweep_places+32(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VCMPPS $30, 0(AX), Y0, Y15
-	VANDPS Y10, Y15, Y0
-	VCMPPS $30, 32(AX), Y1, Y15
-	VANDPS Y10, Y15, Y1
-	VCMPPS $30, 64(AX), Y2, Y15
-	VANDPS Y10, Y15, Y2
-	VCMPPS $30, 96(AX), Y3, Y15
-	VANDPS Y10, Y15, Y3
-	VCMPPS $30, 128(AX), Y4, Y15
-	VANDPS Y10, Y15, Y4
-	VCMPPS $30, 160(AX), Y5, Y15
-	VANDPS Y10, Y15, Y5
-	VCMPPS $30, 192(AX), Y6, Y15
-	VANDPS Y10, Y15, Y6
-	VCMPPS $30, 224(AX), Y7, Y15
-	VANDPS Y10, Y15, Y7
-	MOVQ Sweep_places+48(DX), AX
-	LEAQ 0(R9), CX
-	SHRQ $3, CX
-	LEAQ (AX)(CX*1), AX
-	VMOVUPS 1056(R12), Y15
-	VPACKSSDW Y1, Y0, Y0
-	VPACKSSDW Y3, Y2, Y2
-	VPACKUSWB Y2, Y0, Y0
-	VPERMD Y0, Y15, Y0
-	VPSHUFB 1088(R12), Y0, Y0
-	VPMOVMSKB Y0, CX
-	MOVL CX, 0(AX)
-	VPACKSSDW Y5, Y4, Y4
-	VPACKSSDW Y7, Y6, Y6
-	VPACKUSWB Y6, Y4, Y4
-	VPERMD Y4, Y15, Y4
-	VPSHUFB 1088(R12), Y4, Y4
-	VPMOVMSKB Y4, CX
-	MOVL CX, 4(AX)
-	LEAQ 64(R9), R9
-	MOVQ Sweep_places+16(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	VMOVUPS 576(R12), Y10
-	MOVQ Sweep_places+32(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VCMPPS $30, 0(AX), Y0, Y15
-	VANDPS Y10, Y15, Y0
-	VCMPPS $30, 32(AX), Y1, Y15
-	VANDPS Y10, Y15, Y1
-	VCMPPS $30, 64(AX), Y2, Y15
-	VANDPS Y10, Y15, Y2
-	VCMPPS $30, 96(AX), Y3, Y15
-	VANDPS Y10, Y15, Y3
-	VCMPPS $30, 128(AX), Y4, Y15
-	VANDPS Y10, Y15, Y4
-	VCMPPS $30, 160(AX), Y5, Y15
-	VANDPS Y10, Y15, Y5
-	VCMPPS $30, 192(AX), Y6, Y15
-	VANDPS Y10, Y15, Y6
-	VCMPPS $30, 224(AX), Y7, Y15
-	VANDPS Y10, Y15, Y7
-	MOVQ Sweep_places+48(DX), AX
-	LEAQ 0(R9), CX
-	SHRQ $3, CX
-	LEAQ (AX)(CX*1), AX
-	VMOVUPS 1056(R12), Y15
-	VPACKSSDW Y1, Y0, Y0
-	VPACKSSDW Y3, Y2, Y2
-	VPACKUSWB Y2, Y0, Y0
-	VPERMD Y0, Y15, Y0
-	VPSHUFB 1088(R12), Y0, Y0
-	VPMOVMSKB Y0, CX
-	MOVL CX, 0(AX)
-	VPACKSSDW Y5, Y4, Y4
-	VPACKSSDW Y7, Y6, Y6
-	VPACKUSWB Y6, Y4, Y4
-	VPERMD Y4, Y15, Y4
-	VPSHUFB 1088(R12), Y4, Y4
-	VPMOVMSKB Y4, CX
-	MOVL CX, 4(AX)
-	LEAQ 64(R9), R9
-	CMPQ R9, R13
-	JLE columns
-	CMPQ R9, R10
-	JLT rest
-	LEAQ 1(R8), R8
-	MOVQ Sweep_Rows(DX), CX
-	CMPQ CX, R8
-	JLE done
-	LEAQ 0(R11), SI
-	JMP entry_whole(SI)
-done:
-	VZEROUPPER
-	RET
-rest:
-	LEAQ 0(R10), R13
-	ANDQ $-16, R13
-	CMPQ R10, R13
-	JLE reached
-	LEAQ 32(R10), R13
-reached:
-	TESTQ $127, R9
-	JNE within
-	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served6
-	MOVQ Sweep_Fetches+Queue_Next(DX), AX
-	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Fetches+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item5
-	CMPQ R15, AX
-	JLE served6
-	LEAQ 0(R15), BX
-item5:
-	MOVQ Fetch_Base(AX), R15
-	MOVQ Sweep_Bases(DX)(R15*8), CX
-	ADDQ Fetch_Offset(AX), CX
-	MOVQ Fetch_Step(AX), R15
-	PREFETCHT1 0(CX)
-	PREFETCHT1 (CX)(R15*1)
-	PREFETCHT1 (CX)(R15*2)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 (CX)(R15*2)
-	LEAQ Fetch__size(AX), AX
-	CMPQ AX, BX
-	JLT item5
-	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served6:
-	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served8
-	MOVQ Sweep_Backlog+Queue_Next(DX), AX
-	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Backlog+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item7
-	CMPQ R15, AX
-	JLE served8
-	LEAQ 0(R15), BX
-item7:
-	MOVQ Sweep_Shift(DX), CX
-	LEAQ (CX)(AX*1), CX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	VMOVNTPS Y0, 0(CX)
-	VMOVNTPS Y1, 32(CX)
-	VMOVNTPS Y2, 64(CX)
-	VMOVNTPS Y3, 96(CX)
-	VMOVNTPS Y4, 128(CX)
-	VMOVNTPS Y5, 160(CX)
-	VMOVNTPS Y6, 192(CX)
-	VMOVNTPS Y7, 224(CX)
-	LEAQ 256(AX), AX
-	CMPQ AX, BX
-	JLT item7
-	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served8:
-within:
-	LEAQ Instruction__size(R11), SI
-	LEAQ 64(R9), CX
-	CMPQ R13, CX
-	JLT unit
-	CMPQ R10, CX
-	JLT ragged9
-	JMP entry_whole(SI)
-ragged9:
-	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns10
-	LEAQ -64(R10), R9
-overruns10:
-	JMP entry_whole(SI)
-unit:
-	LEAQ 16(R9), CX
-	CMPQ R10, CX
-	JLT ragged11
-	JMP entry_unit(SI)
-ragged11:
-	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
-	LEAQ -16(R10), R9
-overruns12:
-	JMP entry_unit(SI)
-
 DATA ·setAVX2+(Set_loops+10*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Greater*4+1)*256+const_BigBits*4+0)
 DATA ·setAVX2+(Set_loops+10*loop__size+loop_start)(SB)/8, $StartLoadMul1Greater1BigBits_AVX2<>(SB)
 TEXT StartLoadMul1Greater1BigBits_AVX2<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -11328,6 +11944,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -11337,23 +11966,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -11374,9 +12004,9 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Y0
@@ -11518,17 +12148,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served6
+	JEQ served8
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item5
+	JLE item7
 	CMPQ R15, AX
-	JLE served6
+	JLE served8
 	LEAQ 0(R15), BX
-item5:
+item7:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far9
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched10
+far9:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -11538,23 +12181,24 @@ item5:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched10:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item5
+	JLT item7
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served6:
+served8:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served8
+	JEQ served12
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item7
+	JLE item11
 	CMPQ R15, AX
-	JLE served8
+	JLE served12
 	LEAQ 0(R15), BX
-item7:
+item11:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -11575,33 +12219,33 @@ item7:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item7
+	JLT item11
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served8:
+served12:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged9
+	JLT ragged13
 	JMP entry_whole(SI)
-ragged9:
+ragged13:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns10
+	JEQ overruns14
 	LEAQ -64(R10), R9
-overruns10:
+overruns14:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged11
+	JLT ragged15
 	JMP entry_unit(SI)
-ragged11:
+ragged15:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
+	JEQ overruns16
 	LEAQ -16(R10), R9
-overruns12:
+overruns16:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+(Set_loops+11*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_DivCode*4+0)*256+const_CentredBytes*4+0)
@@ -11651,6 +12295,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -11660,23 +12317,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -11697,144 +12355,9 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
-	MOVQ Sweep_places+16(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	MOVQ Sweep_places+32(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VSUBPS 0(AX), Y0, Y0
-	VSUBPS 32(AX), Y1, Y1
-	VSUBPS 64(AX), Y2, Y2
-	VSUBPS 96(AX), Y3, Y3
-	VSUBPS 128(AX), Y4, Y4
-	VSUBPS 160(AX), Y5, Y5
-	VSUBPS 192(AX), Y6, Y6
-	VSUBPS 224(AX), Y7, Y7
-	VMOVUPS 992(R12), Y11
-	MOVQ Sweep_places+48(DX), AX
-	LEAQ (AX)(R9*4), AX
-	MOVQ Sweep_places+56(DX), BX
-	LEAQ (BX)(R9*4), BX
-	VMOVUPS 0(AX), Y8
-	VMULPS Y8, Y0, Y10
-	VMINPS Y11, Y10, Y10
-	VFMADD231PS 0(BX), Y10, Y0
-	VFMADD213PS Y10, Y8, Y0
-	VMOVUPS 32(AX), Y8
-	VMULPS Y8, Y1, Y10
-	VMINPS Y11, Y10, Y10
-	VFMADD231PS 32(BX), Y10, Y1
-	VFMADD213PS Y10, Y8, Y1
-	VMOVUPS 64(AX), Y8
-	VMULPS Y8, Y2, Y10
-	VMINPS Y11, Y10, Y10
-	VFMADD231PS 64(BX), Y10, Y2
-	VFMADD213PS Y10, Y8, Y2
-	VMOVUPS 96(AX), Y8
-	VMULPS Y8, Y3, Y10
-	VMINPS Y11, Y10, Y10
-	VFMADD231PS 96(BX), Y10, Y3
-	VFMADD213PS Y10, Y8, Y3
-	VMOVUPS 128(AX), Y8
-	VMULPS Y8, Y4, Y10
-	VMINPS Y11, Y10, Y10
-	VFMADD231PS 128(BX), Y10, Y4
-	VFMADD213PS Y10, Y8, Y4
-	VMOVUPS 160(AX), Y8
-	VMULPS Y8, Y5, Y10
-	VMINPS Y11, Y10, Y10
-	VFMADD231PS 160(BX), Y10, Y5
-	VFMADD213PS Y10, Y8, Y5
-	VMOVUPS 192(AX), Y8
-	VMULPS Y8, Y6, Y10
-	VMINPS Y11, Y10, Y10
-	VFMADD231PS 192(BX), Y10, Y6
-	VFMADD213PS Y10, Y8, Y6
-	VMOVUPS 224(AX), Y8
-	VMULPS Y8, Y7, Y10
-	VMINPS Y11, Y10, Y10
-	VFMADD231PS 224(BX), Y10, Y7
-	VFMADD213PS Y10, Y8, Y7
-	MOVQ Sweep_places+64(DX), AX
-	LEAQ (AX)(R9*1), AX
-	MOVQ Instruction_a+4*Instruction__size(SI), CX
-	LEAQ (CX)(DI*1), CX
-	CMPQ View_Stream(CX), $0
-	JEQ plain5
-	VMOVUPS 1024(R12), Y15
-	VMINPS Y0, Y15, Y0
-	VCVTTPS2DQ Y0, Y0
-	VMINPS Y1, Y15, Y1
-	VCVTTPS2DQ Y1, Y1
-	VMINPS Y2, Y15, Y2
-	VCVTTPS2DQ Y2, Y2
-	VMINPS Y3, Y15, Y3
-	VCVTTPS2DQ Y3, Y3
-	VMINPS Y4, Y15, Y4
-	VCVTTPS2DQ Y4, Y4
-	VMINPS Y5, Y15, Y5
-	VCVTTPS2DQ Y5, Y5
-	VMINPS Y6, Y15, Y6
-	VCVTTPS2DQ Y6, Y6
-	VMINPS Y7, Y15, Y7
-	VCVTTPS2DQ Y7, Y7
-	VMOVUPS 1056(R12), Y15
-	VPACKSSDW Y1, Y0, Y0
-	VPACKSSDW Y3, Y2, Y2
-	VPACKUSWB Y2, Y0, Y0
-	VPERMD Y0, Y15, Y0
-	VXORPS 1120(R12), Y0, Y0
-	VMOVNTPS Y0, 0(AX)
-	VPACKSSDW Y5, Y4, Y4
-	VPACKSSDW Y7, Y6, Y6
-	VPACKUSWB Y6, Y4, Y4
-	VPERMD Y4, Y15, Y4
-	VXORPS 1120(R12), Y4, Y4
-	VMOVNTPS Y4, 32(AX)
-	JMP stored6
-plain5:
-	VMOVUPS 1024(R12), Y15
-	VMINPS Y0, Y15, Y0
-	VCVTTPS2DQ Y0, Y0
-	VMINPS Y1, Y15, Y1
-	VCVTTPS2DQ Y1, Y1
-	VMINPS Y2, Y15, Y2
-	VCVTTPS2DQ Y2, Y2
-	VMINPS Y3, Y15, Y3
-	VCVTTPS2DQ Y3, Y3
-	VMINPS Y4, Y15, Y4
-	VCVTTPS2DQ Y4, Y4
-	VMINPS Y5, Y15, Y5
-	VCVTTPS2DQ Y5, Y5
-	VMINPS Y6, Y15, Y6
-	VCVTTPS2DQ Y6, Y6
-	VMINPS Y7, Y15, Y7
-	VCVTTPS2DQ Y7, Y7
-	VMOVUPS 1056(R12), Y15
-	VPACKSSDW Y1, Y0, Y0
-	VPACKSSDW Y3, Y2, Y2
-	VPACKUSWB Y2, Y0, Y0
-	VPERMD Y0, Y15, Y0
-	VXORPS 1120(R12), Y0, Y0
-	VMOVUPS Y0, 0(AX)
-	VPACKSSDW Y5, Y4, Y4
-	VPACKSSDW Y7, Y6, Y6
-	VPACKUSWB Y6, Y4, Y4
-	VPERMD Y4, Y15, Y4
-	VXORPS 1120(R12), Y4, Y4
-	VMOVUPS Y4, 32(AX)
-stored6:
-	LEAQ 64(R9), R9
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Y0
@@ -11970,6 +12493,141 @@ plain7:
 	VMOVUPS Y4, 32(AX)
 stored8:
 	LEAQ 64(R9), R9
+	MOVQ Sweep_places+16(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	MOVQ Sweep_places+32(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VSUBPS 0(AX), Y0, Y0
+	VSUBPS 32(AX), Y1, Y1
+	VSUBPS 64(AX), Y2, Y2
+	VSUBPS 96(AX), Y3, Y3
+	VSUBPS 128(AX), Y4, Y4
+	VSUBPS 160(AX), Y5, Y5
+	VSUBPS 192(AX), Y6, Y6
+	VSUBPS 224(AX), Y7, Y7
+	VMOVUPS 992(R12), Y11
+	MOVQ Sweep_places+48(DX), AX
+	LEAQ (AX)(R9*4), AX
+	MOVQ Sweep_places+56(DX), BX
+	LEAQ (BX)(R9*4), BX
+	VMOVUPS 0(AX), Y8
+	VMULPS Y8, Y0, Y10
+	VMINPS Y11, Y10, Y10
+	VFMADD231PS 0(BX), Y10, Y0
+	VFMADD213PS Y10, Y8, Y0
+	VMOVUPS 32(AX), Y8
+	VMULPS Y8, Y1, Y10
+	VMINPS Y11, Y10, Y10
+	VFMADD231PS 32(BX), Y10, Y1
+	VFMADD213PS Y10, Y8, Y1
+	VMOVUPS 64(AX), Y8
+	VMULPS Y8, Y2, Y10
+	VMINPS Y11, Y10, Y10
+	VFMADD231PS 64(BX), Y10, Y2
+	VFMADD213PS Y10, Y8, Y2
+	VMOVUPS 96(AX), Y8
+	VMULPS Y8, Y3, Y10
+	VMINPS Y11, Y10, Y10
+	VFMADD231PS 96(BX), Y10, Y3
+	VFMADD213PS Y10, Y8, Y3
+	VMOVUPS 128(AX), Y8
+	VMULPS Y8, Y4, Y10
+	VMINPS Y11, Y10, Y10
+	VFMADD231PS 128(BX), Y10, Y4
+	VFMADD213PS Y10, Y8, Y4
+	VMOVUPS 160(AX), Y8
+	VMULPS Y8, Y5, Y10
+	VMINPS Y11, Y10, Y10
+	VFMADD231PS 160(BX), Y10, Y5
+	VFMADD213PS Y10, Y8, Y5
+	VMOVUPS 192(AX), Y8
+	VMULPS Y8, Y6, Y10
+	VMINPS Y11, Y10, Y10
+	VFMADD231PS 192(BX), Y10, Y6
+	VFMADD213PS Y10, Y8, Y6
+	VMOVUPS 224(AX), Y8
+	VMULPS Y8, Y7, Y10
+	VMINPS Y11, Y10, Y10
+	VFMADD231PS 224(BX), Y10, Y7
+	VFMADD213PS Y10, Y8, Y7
+	MOVQ Sweep_places+64(DX), AX
+	LEAQ (AX)(R9*1), AX
+	MOVQ Instruction_a+4*Instruction__size(SI), CX
+	LEAQ (CX)(DI*1), CX
+	CMPQ View_Stream(CX), $0
+	JEQ plain9
+	VMOVUPS 1024(R12), Y15
+	VMINPS Y0, Y15, Y0
+	VCVTTPS2DQ Y0, Y0
+	VMINPS Y1, Y15, Y1
+	VCVTTPS2DQ Y1, Y1
+	VMINPS Y2, Y15, Y2
+	VCVTTPS2DQ Y2, Y2
+	VMINPS Y3, Y15, Y3
+	VCVTTPS2DQ Y3, Y3
+	VMINPS Y4, Y15, Y4
+	VCVTTPS2DQ Y4, Y4
+	VMINPS Y5, Y15, Y5
+	VCVTTPS2DQ Y5, Y5
+	VMINPS Y6, Y15, Y6
+	VCVTTPS2DQ Y6, Y6
+	VMINPS Y7, Y15, Y7
+	VCVTTPS2DQ Y7, Y7
+	VMOVUPS 1056(R12), Y15
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y2
+	VPACKUSWB Y2, Y0, Y0
+	VPERMD Y0, Y15, Y0
+	VXORPS 1120(R12), Y0, Y0
+	VMOVNTPS Y0, 0(AX)
+	VPACKSSDW Y5, Y4, Y4
+	VPACKSSDW Y7, Y6, Y6
+	VPACKUSWB Y6, Y4, Y4
+	VPERMD Y4, Y15, Y4
+	VXORPS 1120(R12), Y4, Y4
+	VMOVNTPS Y4, 32(AX)
+	JMP stored10
+plain9:
+	VMOVUPS 1024(R12), Y15
+	VMINPS Y0, Y15, Y0
+	VCVTTPS2DQ Y0, Y0
+	VMINPS Y1, Y15, Y1
+	VCVTTPS2DQ Y1, Y1
+	VMINPS Y2, Y15, Y2
+	VCVTTPS2DQ Y2, Y2
+	VMINPS Y3, Y15, Y3
+	VCVTTPS2DQ Y3, Y3
+	VMINPS Y4, Y15, Y4
+	VCVTTPS2DQ Y4, Y4
+	VMINPS Y5, Y15, Y5
+	VCVTTPS2DQ Y5, Y5
+	VMINPS Y6, Y15, Y6
+	VCVTTPS2DQ Y6, Y6
+	VMINPS Y7, Y15, Y7
+	VCVTTPS2DQ Y7, Y7
+	VMOVUPS 1056(R12), Y15
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y2
+	VPACKUSWB Y2, Y0, Y0
+	VPERMD Y0, Y15, Y0
+	VXORPS 1120(R12), Y0, Y0
+	VMOVUPS Y0, 0(AX)
+	VPACKSSDW Y5, Y4, Y4
+	VPACKSSDW Y7, Y6, Y6
+	VPACKUSWB Y6, Y4, Y4
+	VPERMD Y4, Y15, Y4
+	VXORPS 1120(R12), Y4, Y4
+	VMOVUPS Y4, 32(AX)
+stored10:
+	LEAQ 64(R9), R9
 	CMPQ R9, R13
 	JLE columns
 	CMPQ R9, R10
@@ -11993,17 +12651,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served12
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item11
 	CMPQ R15, AX
-	JLE served10
+	JLE served12
 	LEAQ 0(R15), BX
-item9:
+item11:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far13
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched14
+far13:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -12013,23 +12684,24 @@ item9:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched14:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item11
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served10:
+served12:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served12
+	JEQ served16
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item11
+	JLE item15
 	CMPQ R15, AX
-	JLE served12
+	JLE served16
 	LEAQ 0(R15), BX
-item11:
+item15:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -12050,33 +12722,33 @@ item11:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item11
+	JLT item15
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served12:
+served16:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged13
+	JLT ragged17
 	JMP entry_whole(SI)
-ragged13:
+ragged17:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
+	JEQ overruns18
 	LEAQ -64(R10), R9
-overruns14:
+overruns18:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged15
+	JLT ragged19
 	JMP entry_unit(SI)
-ragged15:
+ragged19:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns16
+	JEQ overruns20
 	LEAQ -16(R10), R9
-overruns16:
+overruns20:
 	JMP entry_unit(SI)
 
 DATA ·setAVX2+(Set_loops+12*loop__size+loop_key)(SB)/8, $((((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Sub*4+0)*256+const_DivCode*4+0)*256+const_CentredBytes*4+0)
@@ -12131,6 +12803,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -12140,23 +12825,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -12177,154 +12863,9 @@ item3:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
-	MOVQ Sweep_places+16(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	MOVQ Sweep_places+32(DX), AX
-	VBROADCASTSS 0(AX), Y8
-	VMULPS Y8, Y0, Y0
-	VMULPS Y8, Y1, Y1
-	VMULPS Y8, Y2, Y2
-	VMULPS Y8, Y3, Y3
-	VMULPS Y8, Y4, Y4
-	VMULPS Y8, Y5, Y5
-	VMULPS Y8, Y6, Y6
-	VMULPS Y8, Y7, Y7
-	MOVQ Sweep_places+48(DX), AX
-	LEAQ (AX)(R9*4), AX
-	VSUBPS 0(AX), Y0, Y0
-	VSUBPS 32(AX), Y1, Y1
-	VSUBPS 64(AX), Y2, Y2
-	VSUBPS 96(AX), Y3, Y3
-	VSUBPS 128(AX), Y4, Y4
-	VSUBPS 160(AX), Y5, Y5
-	VSUBPS 192(AX), Y6, Y6
-	VSUBPS 224(AX), Y7, Y7
-	VMOVUPS 992(R12), Y11
-	MOVQ Sweep_places+64(DX), AX
-	LEAQ (AX)(R9*4), AX
-	MOVQ Sweep_places+72(DX), BX
-	LEAQ (BX)(R9*4), BX
-	VMOVUPS 0(AX), Y8
-	VMULPS Y8, Y0, Y10
-	VMINPS Y11, Y10, Y10
-	VFMADD231PS 0(BX), Y10, Y0
-	VFMADD213PS Y10, Y8, Y0
-	VMOVUPS 32(AX), Y8
-	VMULPS Y8, Y1, Y10
-	VMINPS Y11, Y10, Y10
-	VFMADD231PS 32(BX), Y10, Y1
-	VFMADD213PS Y10, Y8, Y1
-	VMOVUPS 64(AX), Y8
-	VMULPS Y8, Y2, Y10
-	VMINPS Y11, Y10, Y10
-	VFMADD231PS 64(BX), Y10, Y2
-	VFMADD213PS Y10, Y8, Y2
-	VMOVUPS 96(AX), Y8
-	VMULPS Y8, Y3, Y10
-	VMINPS Y11, Y10, Y10
-	VFMADD231PS 96(BX), Y10, Y3
-	VFMADD213PS Y10, Y8, Y3
-	VMOVUPS 128(AX), Y8
-	VMULPS Y8, Y4, Y10
-	VMINPS Y11, Y10, Y10
-	VFMADD231PS 128(BX), Y10, Y4
-	VFMADD213PS Y10, Y8, Y4
-	VMOVUPS 160(AX), Y8
-	VMULPS Y8, Y5, Y10
-	VMINPS Y11, Y10, Y10
-	VFMADD231PS 160(BX), Y10, Y5
-	VFMADD213PS Y10, Y8, Y5
-	VMOVUPS 192(AX), Y8
-	VMULPS Y8, Y6, Y10
-	VMINPS Y11, Y10, Y10
-	VFMADD231PS 192(BX), Y10, Y6
-	VFMADD213PS Y10, Y8, Y6
-	VMOVUPS 224(AX), Y8
-	VMULPS Y8, Y7, Y10
-	VMINPS Y11, Y10, Y10
-	VFMADD231PS 224(BX), Y10, Y7
-	VFMADD213PS Y10, Y8, Y7
-	MOVQ Sweep_places+80(DX), AX
-	LEAQ (AX)(R9*1), AX
-	MOVQ Instruction_a+5*Instruction__size(SI), CX
-	LEAQ (CX)(DI*1), CX
-	CMPQ View_Stream(CX), $0
-	JEQ plain5
-	VMOVUPS 1024(R12), Y15
-	VMINPS Y0, Y15, Y0
-	VCVTTPS2DQ Y0, Y0
-	VMINPS Y1, Y15, Y1
-	VCVTTPS2DQ Y1, Y1
-	VMINPS Y2, Y15, Y2
-	VCVTTPS2DQ Y2, Y2
-	VMINPS Y3, Y15, Y3
-	VCVTTPS2DQ Y3, Y3
-	VMINPS Y4, Y15, Y4
-	VCVTTPS2DQ Y4, Y4
-	VMINPS Y5, Y15, Y5
-	VCVTTPS2DQ Y5, Y5
-	VMINPS Y6, Y15, Y6
-	VCVTTPS2DQ Y6, Y6
-	VMINPS Y7, Y15, Y7
-	VCVTTPS2DQ Y7, Y7
-	VMOVUPS 1056(R12), Y15
-	VPACKSSDW Y1, Y0, Y0
-	VPACKSSDW Y3, Y2, Y2
-	VPACKUSWB Y2, Y0, Y0
-	VPERMD Y0, Y15, Y0
-	VXORPS 1120(R12), Y0, Y0
-	VMOVNTPS Y0, 0(AX)
-	VPACKSSDW Y5, Y4, Y4
-	VPACKSSDW Y7, Y6, Y6
-	VPACKUSWB Y6, Y4, Y4
-	VPERMD Y4, Y15, Y4
-	VXORPS 1120(R12), Y4, Y4
-	VMOVNTPS Y4, 32(AX)
-	JMP stored6
-plain5:
-	VMOVUPS 1024(R12), Y15
-	VMINPS Y0, Y15, Y0
-	VCVTTPS2DQ Y0, Y0
-	VMINPS Y1, Y15, Y1
-	VCVTTPS2DQ Y1, Y1
-	VMINPS Y2, Y15, Y2
-	VCVTTPS2DQ Y2, Y2
-	VMINPS Y3, Y15, Y3
-	VCVTTPS2DQ Y3, Y3
-	VMINPS Y4, Y15, Y4
-	VCVTTPS2DQ Y4, Y4
-	VMINPS Y5, Y15, Y5
-	VCVTTPS2DQ Y5, Y5
-	VMINPS Y6, Y15, Y6
-	VCVTTPS2DQ Y6, Y6
-	VMINPS Y7, Y15, Y7
-	VCVTTPS2DQ Y7, Y7
-	VMOVUPS 1056(R12), Y15
-	VPACKSSDW Y1, Y0, Y0
-	VPACKSSDW Y3, Y2, Y2
-	VPACKUSWB Y2, Y0, Y0
-	VPERMD Y0, Y15, Y0
-	VXORPS 1120(R12), Y0, Y0
-	VMOVUPS Y0, 0(AX)
-	VPACKSSDW Y5, Y4, Y4
-	VPACKSSDW Y7, Y6, Y6
-	VPACKUSWB Y6, Y4, Y4
-	VPERMD Y4, Y15, Y4
-	VXORPS 1120(R12), Y4, Y4
-	VMOVUPS Y4, 32(AX)
-stored6:
-	LEAQ 64(R9), R9
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Y0
@@ -12470,6 +13011,151 @@ plain7:
 	VMOVUPS Y4, 32(AX)
 stored8:
 	LEAQ 64(R9), R9
+	MOVQ Sweep_places+16(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VMOVUPS 128(AX), Y4
+	VMOVUPS 160(AX), Y5
+	VMOVUPS 192(AX), Y6
+	VMOVUPS 224(AX), Y7
+	MOVQ Sweep_places+32(DX), AX
+	VBROADCASTSS 0(AX), Y8
+	VMULPS Y8, Y0, Y0
+	VMULPS Y8, Y1, Y1
+	VMULPS Y8, Y2, Y2
+	VMULPS Y8, Y3, Y3
+	VMULPS Y8, Y4, Y4
+	VMULPS Y8, Y5, Y5
+	VMULPS Y8, Y6, Y6
+	VMULPS Y8, Y7, Y7
+	MOVQ Sweep_places+48(DX), AX
+	LEAQ (AX)(R9*4), AX
+	VSUBPS 0(AX), Y0, Y0
+	VSUBPS 32(AX), Y1, Y1
+	VSUBPS 64(AX), Y2, Y2
+	VSUBPS 96(AX), Y3, Y3
+	VSUBPS 128(AX), Y4, Y4
+	VSUBPS 160(AX), Y5, Y5
+	VSUBPS 192(AX), Y6, Y6
+	VSUBPS 224(AX), Y7, Y7
+	VMOVUPS 992(R12), Y11
+	MOVQ Sweep_places+64(DX), AX
+	LEAQ (AX)(R9*4), AX
+	MOVQ Sweep_places+72(DX), BX
+	LEAQ (BX)(R9*4), BX
+	VMOVUPS 0(AX), Y8
+	VMULPS Y8, Y0, Y10
+	VMINPS Y11, Y10, Y10
+	VFMADD231PS 0(BX), Y10, Y0
+	VFMADD213PS Y10, Y8, Y0
+	VMOVUPS 32(AX), Y8
+	VMULPS Y8, Y1, Y10
+	VMINPS Y11, Y10, Y10
+	VFMADD231PS 32(BX), Y10, Y1
+	VFMADD213PS Y10, Y8, Y1
+	VMOVUPS 64(AX), Y8
+	VMULPS Y8, Y2, Y10
+	VMINPS Y11, Y10, Y10
+	VFMADD231PS 64(BX), Y10, Y2
+	VFMADD213PS Y10, Y8, Y2
+	VMOVUPS 96(AX), Y8
+	VMULPS Y8, Y3, Y10
+	VMINPS Y11, Y10, Y10
+	VFMADD231PS 96(BX), Y10, Y3
+	VFMADD213PS Y10, Y8, Y3
+	VMOVUPS 128(AX), Y8
+	VMULPS Y8, Y4, Y10
+	VMINPS Y11, Y10, Y10
+	VFMADD231PS 128(BX), Y10, Y4
+	VFMADD213PS Y10, Y8, Y4
+	VMOVUPS 160(AX), Y8
+	VMULPS Y8, Y5, Y10
+	VMINPS Y11, Y10, Y10
+	VFMADD231PS 160(BX), Y10, Y5
+	VFMADD213PS Y10, Y8, Y5
+	VMOVUPS 192(AX), Y8
+	VMULPS Y8, Y6, Y10
+	VMINPS Y11, Y10, Y10
+	VFMADD231PS 192(BX), Y10, Y6
+	VFMADD213PS Y10, Y8, Y6
+	VMOVUPS 224(AX), Y8
+	VMULPS Y8, Y7, Y10
+	VMINPS Y11, Y10, Y10
+	VFMADD231PS 224(BX), Y10, Y7
+	VFMADD213PS Y10, Y8, Y7
+	MOVQ Sweep_places+80(DX), AX
+	LEAQ (AX)(R9*1), AX
+	MOVQ Instruction_a+5*Instruction__size(SI), CX
+	LEAQ (CX)(DI*1), CX
+	CMPQ View_Stream(CX), $0
+	JEQ plain9
+	VMOVUPS 1024(R12), Y15
+	VMINPS Y0, Y15, Y0
+	VCVTTPS2DQ Y0, Y0
+	VMINPS Y1, Y15, Y1
+	VCVTTPS2DQ Y1, Y1
+	VMINPS Y2, Y15, Y2
+	VCVTTPS2DQ Y2, Y2
+	VMINPS Y3, Y15, Y3
+	VCVTTPS2DQ Y3, Y3
+	VMINPS Y4, Y15, Y4
+	VCVTTPS2DQ Y4, Y4
+	VMINPS Y5, Y15, Y5
+	VCVTTPS2DQ Y5, Y5
+	VMINPS Y6, Y15, Y6
+	VCVTTPS2DQ Y6, Y6
+	VMINPS Y7, Y15, Y7
+	VCVTTPS2DQ Y7, Y7
+	VMOVUPS 1056(R12), Y15
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y2
+	VPACKUSWB Y2, Y0, Y0
+	VPERMD Y0, Y15, Y0
+	VXORPS 1120(R12), Y0, Y0
+	VMOVNTPS Y0, 0(AX)
+	VPACKSSDW Y5, Y4, Y4
+	VPACKSSDW Y7, Y6, Y6
+	VPACKUSWB Y6, Y4, Y4
+	VPERMD Y4, Y15, Y4
+	VXORPS 1120(R12), Y4, Y4
+	VMOVNTPS Y4, 32(AX)
+	JMP stored10
+plain9:
+	VMOVUPS 1024(R12), Y15
+	VMINPS Y0, Y15, Y0
+	VCVTTPS2DQ Y0, Y0
+	VMINPS Y1, Y15, Y1
+	VCVTTPS2DQ Y1, Y1
+	VMINPS Y2, Y15, Y2
+	VCVTTPS2DQ Y2, Y2
+	VMINPS Y3, Y15, Y3
+	VCVTTPS2DQ Y3, Y3
+	VMINPS Y4, Y15, Y4
+	VCVTTPS2DQ Y4, Y4
+	VMINPS Y5, Y15, Y5
+	VCVTTPS2DQ Y5, Y5
+	VMINPS Y6, Y15, Y6
+	VCVTTPS2DQ Y6, Y6
+	VMINPS Y7, Y15, Y7
+	VCVTTPS2DQ Y7, Y7
+	VMOVUPS 1056(R12), Y15
+	VPACKSSDW Y1, Y0, Y0
+	VPACKSSDW Y3, Y2, Y2
+	VPACKUSWB Y2, Y0, Y0
+	VPERMD Y0, Y15, Y0
+	VXORPS 1120(R12), Y0, Y0
+	VMOVUPS Y0, 0(AX)
+	VPACKSSDW Y5, Y4, Y4
+	VPACKSSDW Y7, Y6, Y6
+	VPACKUSWB Y6, Y4, Y4
+	VPERMD Y4, Y15, Y4
+	VXORPS 1120(R12), Y4, Y4
+	VMOVUPS Y4, 32(AX)
+stored10:
+	LEAQ 64(R9), R9
 	CMPQ R9, R13
 	JLE columns
 	CMPQ R9, R10
@@ -12493,17 +13179,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served12
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item11
 	CMPQ R15, AX
-	JLE served10
+	JLE served12
 	LEAQ 0(R15), BX
-item9:
+item11:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far13
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched14
+far13:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -12513,23 +13212,24 @@ item9:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched14:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item11
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served10:
+served12:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served12
+	JEQ served16
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item11
+	JLE item15
 	CMPQ R15, AX
-	JLE served12
+	JLE served16
 	LEAQ 0(R15), BX
-item11:
+item15:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Y0
@@ -12550,33 +13250,33 @@ item11:
 	VMOVNTPS Y7, 224(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item11
+	JLT item15
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served12:
+served16:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged13
+	JLT ragged17
 	JMP entry_whole(SI)
-ragged13:
+ragged17:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
+	JEQ overruns18
 	LEAQ -64(R10), R9
-overruns14:
+overruns18:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged15
+	JLT ragged19
 	JMP entry_unit(SI)
-ragged15:
+ragged19:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns16
+	JEQ overruns20
 	LEAQ -16(R10), R9
-overruns16:
+overruns20:
 	JMP entry_unit(SI)
 
 GLOBL ·setAVX2(SB), RODATA|NOPTR, $Set__size
@@ -12604,6 +13304,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -12613,23 +13326,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -12642,33 +13356,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -128(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+((0*const_ops+const_Start)*64+8)(SB)/8, $unitStart0_float32_AVX512<>(SB)
@@ -12694,6 +13408,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -12703,23 +13430,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -12732,33 +13460,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -128(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+((0*const_ops+const_End)*64+0)(SB)/8, $wholeEnd0_float32_AVX512<>(SB)
@@ -12780,6 +13508,19 @@ TEXT wholeEnd0_float32_AVX512<>(SB), NOSPLIT|NOFRAME, $0-0
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -12789,23 +13530,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -12818,33 +13560,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -128(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	LEAQ 1(R8), R8
@@ -12876,6 +13618,19 @@ TEXT unitEnd0_float32_AVX512<>(SB), NOSPLIT|NOFRAME, $0-0
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -12885,23 +13640,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -12914,33 +13670,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -128(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	LEAQ 1(R8), R8
@@ -12986,6 +13742,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -12995,23 +13764,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -13024,33 +13794,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -128(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+((0*const_ops+const_StartSum)*64+8)(SB)/8, $unitStartSum0_float32_AVX512<>(SB)
@@ -13086,6 +13856,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -13095,23 +13878,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -13124,33 +13908,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -128(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+((0*const_ops+const_EndSum)*64+0)(SB)/8, $wholeEndSum0_float32_AVX512<>(SB)
@@ -13217,6 +14001,19 @@ trimmed:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -13226,23 +14023,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -13255,33 +14053,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -128(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	MOVQ Sweep_Strands(DX), AX
@@ -13356,6 +14154,19 @@ trimmed:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -13365,23 +14176,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -13394,33 +14206,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -128(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	MOVQ Sweep_Strands(DX), AX
@@ -13492,6 +14304,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -13501,23 +14326,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -13530,33 +14356,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -128(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+((0*const_ops+const_StartGreatest)*64+8)(SB)/8, $unitStartGreatest0_float32_AVX512<>(SB)
@@ -13592,6 +14418,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -13601,23 +14440,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -13630,33 +14470,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -128(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+((0*const_ops+const_EndGreatest)*64+0)(SB)/8, $wholeEndGreatest0_float32_AVX512<>(SB)
@@ -13723,6 +14563,19 @@ trimmed:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -13732,23 +14585,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -13761,33 +14615,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -128(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	MOVQ Sweep_Strands(DX), AX
@@ -13862,6 +14716,19 @@ trimmed:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -13871,23 +14738,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -13900,33 +14768,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -128(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	MOVQ Sweep_Strands(DX), AX
@@ -16400,6 +17268,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -16409,23 +17290,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -16438,33 +17320,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+((1*const_ops+const_Start)*64+8)(SB)/8, $unitStart0_float64_AVX512<>(SB)
@@ -16490,6 +17372,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -16499,23 +17394,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -16528,33 +17424,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+((1*const_ops+const_End)*64+0)(SB)/8, $wholeEnd0_float64_AVX512<>(SB)
@@ -16576,6 +17472,19 @@ TEXT wholeEnd0_float64_AVX512<>(SB), NOSPLIT|NOFRAME, $0-0
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -16585,23 +17494,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -16614,33 +17524,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	LEAQ 1(R8), R8
@@ -16672,6 +17582,19 @@ TEXT unitEnd0_float64_AVX512<>(SB), NOSPLIT|NOFRAME, $0-0
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -16681,23 +17604,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -16710,33 +17634,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	LEAQ 1(R8), R8
@@ -16790,6 +17714,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -16799,23 +17736,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -16828,33 +17766,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+((1*const_ops+const_StartSum)*64+8)(SB)/8, $unitStartSum0_float64_AVX512<>(SB)
@@ -16898,6 +17836,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -16907,23 +17858,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -16936,33 +17888,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+((1*const_ops+const_EndSum)*64+0)(SB)/8, $wholeEndSum0_float64_AVX512<>(SB)
@@ -17029,6 +17981,19 @@ trimmed:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -17038,23 +18003,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -17067,33 +18033,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	MOVQ Sweep_Strands(DX), AX
@@ -17182,6 +18148,19 @@ trimmed:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -17191,23 +18170,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -17220,33 +18200,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	MOVQ Sweep_Strands(DX), AX
@@ -17336,6 +18316,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -17345,23 +18338,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -17374,33 +18368,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+((1*const_ops+const_StartGreatest)*64+8)(SB)/8, $unitStartGreatest0_float64_AVX512<>(SB)
@@ -17444,6 +18438,19 @@ reached:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -17453,23 +18460,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -17482,33 +18490,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+((1*const_ops+const_EndGreatest)*64+0)(SB)/8, $wholeEndGreatest0_float64_AVX512<>(SB)
@@ -17575,6 +18583,19 @@ trimmed:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -17584,23 +18605,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -17613,33 +18635,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	MOVQ Sweep_Strands(DX), AX
@@ -17728,6 +18750,19 @@ trimmed:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -17737,23 +18772,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -17766,33 +18802,33 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 64(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged5
+	JLT ragged7
 	JMP entry_whole(SI)
-ragged5:
+ragged7:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns6
+	JEQ overruns8
 	LEAQ -64(R10), R9
-overruns6:
+overruns8:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged7
+	JLT ragged9
 	JMP entry_unit(SI)
-ragged7:
+ragged9:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns8
+	JEQ overruns10
 	LEAQ -16(R10), R9
-overruns8:
+overruns10:
 	JMP entry_unit(SI)
 row:
 	MOVQ Sweep_Strands(DX), AX
@@ -19571,6 +20607,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -19580,23 +20629,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -19609,9 +20659,9 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Z0
@@ -19695,17 +20745,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served6
+	JEQ served8
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item5
+	JLE item7
 	CMPQ R15, AX
-	JLE served6
+	JLE served8
 	LEAQ 0(R15), BX
-item5:
+item7:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far9
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched10
+far9:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -19715,23 +20778,24 @@ item5:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched10:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item5
+	JLT item7
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served6:
+served8:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served8
+	JEQ served12
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item7
+	JLE item11
 	CMPQ R15, AX
-	JLE served8
+	JLE served12
 	LEAQ 0(R15), BX
-item7:
+item11:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -19744,33 +20808,33 @@ item7:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item7
+	JLT item11
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served8:
+served12:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged9
+	JLT ragged13
 	JMP entry_whole(SI)
-ragged9:
+ragged13:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns10
+	JEQ overruns14
 	LEAQ -128(R10), R9
-overruns10:
+overruns14:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged11
+	JLT ragged15
 	JMP entry_unit(SI)
-ragged11:
+ragged15:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
+	JEQ overruns16
 	LEAQ -16(R10), R9
-overruns12:
+overruns16:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+(Set_loops+1*loop__size+loop_key)(SB)/8, $((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Store*4+0)
@@ -19810,6 +20874,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -19819,23 +20896,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -19848,9 +20926,9 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Z0
@@ -19876,7 +20954,7 @@ served4:
 	MOVQ Instruction_a+3*Instruction__size(SI), CX
 	LEAQ (CX)(DI*1), CX
 	CMPQ View_Stream(CX), $0
-	JEQ plain5
+	JEQ plain7
 	VMOVNTPS Z0, 0(AX)
 	VMOVNTPS Z1, 64(AX)
 	VMOVNTPS Z2, 128(AX)
@@ -19885,8 +20963,8 @@ served4:
 	VMOVNTPS Z5, 320(AX)
 	VMOVNTPS Z6, 384(AX)
 	VMOVNTPS Z7, 448(AX)
-	JMP stored6
-plain5:
+	JMP stored8
+plain7:
 	VMOVUPS Z0, 0(AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -19895,7 +20973,7 @@ plain5:
 	VMOVUPS Z5, 320(AX)
 	VMOVUPS Z6, 384(AX)
 	VMOVUPS Z7, 448(AX)
-stored6:
+stored8:
 	LEAQ 128(R9), R9
 	CMPQ R9, R13
 	JLE columns
@@ -19920,17 +20998,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served8
+	JEQ served10
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item7
+	JLE item9
 	CMPQ R15, AX
-	JLE served8
+	JLE served10
 	LEAQ 0(R15), BX
-item7:
+item9:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far11
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched12
+far11:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -19940,23 +21031,24 @@ item7:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched12:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item7
+	JLT item9
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served8:
+served10:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served14
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item13
 	CMPQ R15, AX
-	JLE served10
+	JLE served14
 	LEAQ 0(R15), BX
-item9:
+item13:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -19969,33 +21061,33 @@ item9:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item13
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served10:
+served14:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged11
+	JLT ragged15
 	JMP entry_whole(SI)
-ragged11:
+ragged15:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
+	JEQ overruns16
 	LEAQ -128(R10), R9
-overruns12:
+overruns16:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged13
+	JLT ragged17
 	JMP entry_unit(SI)
-ragged13:
+ragged17:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
+	JEQ overruns18
 	LEAQ -16(R10), R9
-overruns14:
+overruns18:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+(Set_loops+2*loop__size+loop_key)(SB)/8, $((0*256+const_StartGreatest*4+0)*256+const_Load*4+0)
@@ -20034,6 +21126,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -20043,23 +21148,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -20072,9 +21178,9 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Z0
@@ -20150,17 +21256,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served6
+	JEQ served8
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item5
+	JLE item7
 	CMPQ R15, AX
-	JLE served6
+	JLE served8
 	LEAQ 0(R15), BX
-item5:
+item7:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far9
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched10
+far9:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -20170,23 +21289,24 @@ item5:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched10:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item5
+	JLT item7
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served6:
+served8:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served8
+	JEQ served12
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item7
+	JLE item11
 	CMPQ R15, AX
-	JLE served8
+	JLE served12
 	LEAQ 0(R15), BX
-item7:
+item11:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -20199,33 +21319,33 @@ item7:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item7
+	JLT item11
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served8:
+served12:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged9
+	JLT ragged13
 	JMP entry_whole(SI)
-ragged9:
+ragged13:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns10
+	JEQ overruns14
 	LEAQ -128(R10), R9
-overruns10:
+overruns14:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged11
+	JLT ragged15
 	JMP entry_unit(SI)
-ragged11:
+ragged15:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
+	JEQ overruns16
 	LEAQ -16(R10), R9
-overruns12:
+overruns16:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+(Set_loops+3*loop__size+loop_key)(SB)/8, $(((((0*256+const_StartSum*4+0)*256+const_Load*4+0)*256+const_Sub*4+1)*256+const_Exp*4+0)*256+const_Store*4+0)
@@ -20275,6 +21395,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -20284,23 +21417,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -20313,9 +21447,9 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Z0
@@ -20474,7 +21608,7 @@ served4:
 	MOVQ Instruction_a+4*Instruction__size(SI), CX
 	LEAQ (CX)(DI*1), CX
 	CMPQ View_Stream(CX), $0
-	JEQ plain5
+	JEQ plain7
 	VMOVNTPS Z0, 0(AX)
 	VMOVNTPS Z1, 64(AX)
 	VMOVNTPS Z2, 128(AX)
@@ -20483,8 +21617,8 @@ served4:
 	VMOVNTPS Z5, 320(AX)
 	VMOVNTPS Z6, 384(AX)
 	VMOVNTPS Z7, 448(AX)
-	JMP stored6
-plain5:
+	JMP stored8
+plain7:
 	VMOVUPS Z0, 0(AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -20493,7 +21627,7 @@ plain5:
 	VMOVUPS Z5, 320(AX)
 	VMOVUPS Z6, 384(AX)
 	VMOVUPS Z7, 448(AX)
-stored6:
+stored8:
 	MOVQ Sweep_Strands(DX), AX
 	VADDPS 0(AX), Z0, Z0
 	VMOVUPS Z0, 0(AX)
@@ -20562,17 +21696,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served8
+	JEQ served10
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item7
+	JLE item9
 	CMPQ R15, AX
-	JLE served8
+	JLE served10
 	LEAQ 0(R15), BX
-item7:
+item9:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far11
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched12
+far11:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -20582,23 +21729,24 @@ item7:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched12:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item7
+	JLT item9
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served8:
+served10:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served14
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item13
 	CMPQ R15, AX
-	JLE served10
+	JLE served14
 	LEAQ 0(R15), BX
-item9:
+item13:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -20611,33 +21759,33 @@ item9:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item13
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served10:
+served14:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged11
+	JLT ragged15
 	JMP entry_whole(SI)
-ragged11:
+ragged15:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
+	JEQ overruns16
 	LEAQ -128(R10), R9
-overruns12:
+overruns16:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged13
+	JLT ragged17
 	JMP entry_unit(SI)
-ragged13:
+ragged17:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
+	JEQ overruns18
 	LEAQ -16(R10), R9
-overruns14:
+overruns18:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+(Set_loops+4*loop__size+loop_key)(SB)/8, $((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Add*4+0)*256+const_Store*4+0)
@@ -20677,6 +21825,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -20686,23 +21847,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -20715,9 +21877,9 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Z0
@@ -20743,7 +21905,7 @@ served4:
 	MOVQ Instruction_a+3*Instruction__size(SI), CX
 	LEAQ (CX)(DI*1), CX
 	CMPQ View_Stream(CX), $0
-	JEQ plain5
+	JEQ plain7
 	VMOVNTPS Z0, 0(AX)
 	VMOVNTPS Z1, 64(AX)
 	VMOVNTPS Z2, 128(AX)
@@ -20752,8 +21914,8 @@ served4:
 	VMOVNTPS Z5, 320(AX)
 	VMOVNTPS Z6, 384(AX)
 	VMOVNTPS Z7, 448(AX)
-	JMP stored6
-plain5:
+	JMP stored8
+plain7:
 	VMOVUPS Z0, 0(AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -20762,7 +21924,7 @@ plain5:
 	VMOVUPS Z5, 320(AX)
 	VMOVUPS Z6, 384(AX)
 	VMOVUPS Z7, 448(AX)
-stored6:
+stored8:
 	LEAQ 128(R9), R9
 	CMPQ R9, R13
 	JLE columns
@@ -20787,17 +21949,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served8
+	JEQ served10
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item7
+	JLE item9
 	CMPQ R15, AX
-	JLE served8
+	JLE served10
 	LEAQ 0(R15), BX
-item7:
+item9:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far11
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched12
+far11:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -20807,23 +21982,24 @@ item7:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched12:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item7
+	JLT item9
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served8:
+served10:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served14
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item13
 	CMPQ R15, AX
-	JLE served10
+	JLE served14
 	LEAQ 0(R15), BX
-item9:
+item13:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -20836,33 +22012,33 @@ item9:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item13
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served10:
+served14:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged11
+	JLT ragged15
 	JMP entry_whole(SI)
-ragged11:
+ragged15:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
+	JEQ overruns16
 	LEAQ -128(R10), R9
-overruns12:
+overruns16:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged13
+	JLT ragged17
 	JMP entry_unit(SI)
-ragged13:
+ragged17:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
+	JEQ overruns18
 	LEAQ -16(R10), R9
-overruns14:
+overruns18:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+(Set_loops+5*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_Div*4+0)*256+const_Store*4+0)
@@ -20907,6 +22083,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -20916,23 +22105,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -20945,9 +22135,9 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Z0
@@ -20983,7 +22173,7 @@ served4:
 	MOVQ Instruction_a+4*Instruction__size(SI), CX
 	LEAQ (CX)(DI*1), CX
 	CMPQ View_Stream(CX), $0
-	JEQ plain5
+	JEQ plain7
 	VMOVNTPS Z0, 0(AX)
 	VMOVNTPS Z1, 64(AX)
 	VMOVNTPS Z2, 128(AX)
@@ -20992,8 +22182,8 @@ served4:
 	VMOVNTPS Z5, 320(AX)
 	VMOVNTPS Z6, 384(AX)
 	VMOVNTPS Z7, 448(AX)
-	JMP stored6
-plain5:
+	JMP stored8
+plain7:
 	VMOVUPS Z0, 0(AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -21002,7 +22192,7 @@ plain5:
 	VMOVUPS Z5, 320(AX)
 	VMOVUPS Z6, 384(AX)
 	VMOVUPS Z7, 448(AX)
-stored6:
+stored8:
 	LEAQ 128(R9), R9
 	CMPQ R9, R13
 	JLE columns
@@ -21027,17 +22217,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served8
+	JEQ served10
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item7
+	JLE item9
 	CMPQ R15, AX
-	JLE served8
+	JLE served10
 	LEAQ 0(R15), BX
-item7:
+item9:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far11
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched12
+far11:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -21047,23 +22250,24 @@ item7:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched12:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item7
+	JLT item9
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served8:
+served10:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served14
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item13
 	CMPQ R15, AX
-	JLE served10
+	JLE served14
 	LEAQ 0(R15), BX
-item9:
+item13:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -21076,33 +22280,33 @@ item9:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item13
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served10:
+served14:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged11
+	JLT ragged15
 	JMP entry_whole(SI)
-ragged11:
+ragged15:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
+	JEQ overruns16
 	LEAQ -128(R10), R9
-overruns12:
+overruns16:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged13
+	JLT ragged17
 	JMP entry_unit(SI)
-ragged13:
+ragged17:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
+	JEQ overruns18
 	LEAQ -16(R10), R9
-overruns14:
+overruns18:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+(Set_loops+6*loop__size+loop_key)(SB)/8, $((((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_Sub*4+0)*256+const_Div*4+0)*256+const_Store*4+0)
@@ -21152,6 +22356,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -21161,23 +22378,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -21190,9 +22408,9 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Z0
@@ -21238,7 +22456,7 @@ served4:
 	MOVQ Instruction_a+5*Instruction__size(SI), CX
 	LEAQ (CX)(DI*1), CX
 	CMPQ View_Stream(CX), $0
-	JEQ plain5
+	JEQ plain7
 	VMOVNTPS Z0, 0(AX)
 	VMOVNTPS Z1, 64(AX)
 	VMOVNTPS Z2, 128(AX)
@@ -21247,8 +22465,8 @@ served4:
 	VMOVNTPS Z5, 320(AX)
 	VMOVNTPS Z6, 384(AX)
 	VMOVNTPS Z7, 448(AX)
-	JMP stored6
-plain5:
+	JMP stored8
+plain7:
 	VMOVUPS Z0, 0(AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -21257,7 +22475,7 @@ plain5:
 	VMOVUPS Z5, 320(AX)
 	VMOVUPS Z6, 384(AX)
 	VMOVUPS Z7, 448(AX)
-stored6:
+stored8:
 	LEAQ 128(R9), R9
 	CMPQ R9, R13
 	JLE columns
@@ -21282,17 +22500,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served8
+	JEQ served10
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item7
+	JLE item9
 	CMPQ R15, AX
-	JLE served8
+	JLE served10
 	LEAQ 0(R15), BX
-item7:
+item9:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far11
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched12
+far11:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -21302,23 +22533,24 @@ item7:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched12:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item7
+	JLT item9
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served8:
+served10:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served14
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item13
 	CMPQ R15, AX
-	JLE served10
+	JLE served14
 	LEAQ 0(R15), BX
-item9:
+item13:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -21331,33 +22563,33 @@ item9:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item13
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served10:
+served14:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged11
+	JLT ragged15
 	JMP entry_whole(SI)
-ragged11:
+ragged15:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
+	JEQ overruns16
 	LEAQ -128(R10), R9
-overruns12:
+overruns16:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged13
+	JLT ragged17
 	JMP entry_unit(SI)
-ragged13:
+ragged17:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
+	JEQ overruns18
 	LEAQ -16(R10), R9
-overruns14:
+overruns18:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+(Set_loops+7*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+1)*256+const_Div*4+1)*256+const_Store*4+0)
@@ -21402,6 +22634,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -21411,23 +22656,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -21440,9 +22686,9 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Z0
@@ -21478,7 +22724,7 @@ served4:
 	MOVQ Instruction_a+4*Instruction__size(SI), CX
 	LEAQ (CX)(DI*1), CX
 	CMPQ View_Stream(CX), $0
-	JEQ plain5
+	JEQ plain7
 	VMOVNTPS Z0, 0(AX)
 	VMOVNTPS Z1, 64(AX)
 	VMOVNTPS Z2, 128(AX)
@@ -21487,8 +22733,8 @@ served4:
 	VMOVNTPS Z5, 320(AX)
 	VMOVNTPS Z6, 384(AX)
 	VMOVNTPS Z7, 448(AX)
-	JMP stored6
-plain5:
+	JMP stored8
+plain7:
 	VMOVUPS Z0, 0(AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -21497,7 +22743,7 @@ plain5:
 	VMOVUPS Z5, 320(AX)
 	VMOVUPS Z6, 384(AX)
 	VMOVUPS Z7, 448(AX)
-stored6:
+stored8:
 	LEAQ 128(R9), R9
 	CMPQ R9, R13
 	JLE columns
@@ -21522,17 +22768,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served8
+	JEQ served10
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item7
+	JLE item9
 	CMPQ R15, AX
-	JLE served8
+	JLE served10
 	LEAQ 0(R15), BX
-item7:
+item9:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far11
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched12
+far11:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -21542,23 +22801,24 @@ item7:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched12:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item7
+	JLT item9
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served8:
+served10:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served14
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item13
 	CMPQ R15, AX
-	JLE served10
+	JLE served14
 	LEAQ 0(R15), BX
-item9:
+item13:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -21571,33 +22831,33 @@ item9:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item13
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served10:
+served14:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged11
+	JLT ragged15
 	JMP entry_whole(SI)
-ragged11:
+ragged15:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
+	JEQ overruns16
 	LEAQ -128(R10), R9
-overruns12:
+overruns16:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged13
+	JLT ragged17
 	JMP entry_unit(SI)
-ragged13:
+ragged17:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
+	JEQ overruns18
 	LEAQ -16(R10), R9
-overruns14:
+overruns18:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+(Set_loops+8*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Pick3*4+0)*256+const_Sub*4+1)*256+const_DivTame*4+3)*256+const_Store*4+0)
@@ -21647,6 +22907,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -21656,23 +22929,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -21685,9 +22959,9 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*1), AX
 	LEAQ (AX)(R9*2), AX
@@ -21760,7 +23034,7 @@ served4:
 	MOVQ Instruction_a+4*Instruction__size(SI), CX
 	LEAQ (CX)(DI*1), CX
 	CMPQ View_Stream(CX), $0
-	JEQ plain5
+	JEQ plain7
 	VMOVNTPS Z0, 0(AX)
 	VMOVNTPS Z1, 64(AX)
 	VMOVNTPS Z2, 128(AX)
@@ -21769,8 +23043,8 @@ served4:
 	VMOVNTPS Z5, 320(AX)
 	VMOVNTPS Z6, 384(AX)
 	VMOVNTPS Z7, 448(AX)
-	JMP stored6
-plain5:
+	JMP stored8
+plain7:
 	VMOVUPS Z0, 0(AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -21779,7 +23053,7 @@ plain5:
 	VMOVUPS Z5, 320(AX)
 	VMOVUPS Z6, 384(AX)
 	VMOVUPS Z7, 448(AX)
-stored6:
+stored8:
 	LEAQ 128(R9), R9
 	CMPQ R9, R13
 	JLE columns
@@ -21804,17 +23078,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served8
+	JEQ served10
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item7
+	JLE item9
 	CMPQ R15, AX
-	JLE served8
+	JLE served10
 	LEAQ 0(R15), BX
-item7:
+item9:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far11
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched12
+far11:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -21824,23 +23111,24 @@ item7:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched12:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item7
+	JLT item9
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served8:
+served10:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served14
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item13
 	CMPQ R15, AX
-	JLE served10
+	JLE served14
 	LEAQ 0(R15), BX
-item9:
+item13:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -21853,33 +23141,33 @@ item9:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item13
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served10:
+served14:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged11
+	JLT ragged15
 	JMP entry_whole(SI)
-ragged11:
+ragged15:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
+	JEQ overruns16
 	LEAQ -128(R10), R9
-overruns12:
+overruns16:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged13
+	JLT ragged17
 	JMP entry_unit(SI)
-ragged13:
+ragged17:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
+	JEQ overruns18
 	LEAQ -16(R10), R9
-overruns14:
+overruns18:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+(Set_loops+9*loop__size+loop_key)(SB)/8, $((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Greater*4+0)*256+const_BigBits*4+0)
@@ -21919,6 +23207,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -21928,23 +23229,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -21957,9 +23259,9 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Z0
@@ -22032,17 +23334,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served6
+	JEQ served8
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item5
+	JLE item7
 	CMPQ R15, AX
-	JLE served6
+	JLE served8
 	LEAQ 0(R15), BX
-item5:
+item7:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far9
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched10
+far9:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -22052,23 +23367,24 @@ item5:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched10:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item5
+	JLT item7
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served6:
+served8:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served8
+	JEQ served12
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item7
+	JLE item11
 	CMPQ R15, AX
-	JLE served8
+	JLE served12
 	LEAQ 0(R15), BX
-item7:
+item11:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -22081,33 +23397,33 @@ item7:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item7
+	JLT item11
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served8:
+served12:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged9
+	JLT ragged13
 	JMP entry_whole(SI)
-ragged9:
+ragged13:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns10
+	JEQ overruns14
 	LEAQ -128(R10), R9
-overruns10:
+overruns14:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged11
+	JLT ragged15
 	JMP entry_unit(SI)
-ragged11:
+ragged15:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
+	JEQ overruns16
 	LEAQ -16(R10), R9
-overruns12:
+overruns16:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+(Set_loops+10*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Greater*4+1)*256+const_BigBits*4+0)
@@ -22152,6 +23468,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -22161,23 +23490,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -22190,9 +23520,9 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Z0
@@ -22275,17 +23605,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served6
+	JEQ served8
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item5
+	JLE item7
 	CMPQ R15, AX
-	JLE served6
+	JLE served8
 	LEAQ 0(R15), BX
-item5:
+item7:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far9
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched10
+far9:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -22295,23 +23638,24 @@ item5:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched10:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item5
+	JLT item7
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served6:
+served8:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served8
+	JEQ served12
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item7
+	JLE item11
 	CMPQ R15, AX
-	JLE served8
+	JLE served12
 	LEAQ 0(R15), BX
-item7:
+item11:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -22324,33 +23668,33 @@ item7:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item7
+	JLT item11
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served8:
+served12:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged9
+	JLT ragged13
 	JMP entry_whole(SI)
-ragged9:
+ragged13:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns10
+	JEQ overruns14
 	LEAQ -128(R10), R9
-overruns10:
+overruns14:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged11
+	JLT ragged15
 	JMP entry_unit(SI)
-ragged11:
+ragged15:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
+	JEQ overruns16
 	LEAQ -16(R10), R9
-overruns12:
+overruns16:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+(Set_loops+11*loop__size+loop_key)(SB)/8, $(((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Sub*4+0)*256+const_DivCode*4+0)*256+const_CentredBytes*4+0)
@@ -22400,6 +23744,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -22409,23 +23766,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -22438,9 +23796,9 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Z0
@@ -22511,7 +23869,7 @@ served4:
 	MOVQ Instruction_a+4*Instruction__size(SI), CX
 	LEAQ (CX)(DI*1), CX
 	CMPQ View_Stream(CX), $0
-	JEQ plain5
+	JEQ plain7
 	VBROADCASTSS 1024(R12), Z15
 	VMINPS Z0, Z15, Z0
 	VCVTTPS2DQ Z0, Z0
@@ -22542,8 +23900,8 @@ served4:
 	VPERMD Z4, Z15, Z4
 	VXORPS 3104(R12), Z4, Z4
 	VMOVNTPS Z4, 64(AX)
-	JMP stored6
-plain5:
+	JMP stored8
+plain7:
 	VBROADCASTSS 1024(R12), Z15
 	VMINPS Z0, Z15, Z0
 	VCVTTPS2DQ Z0, Z0
@@ -22574,7 +23932,7 @@ plain5:
 	VPERMD Z4, Z15, Z4
 	VXORPS 3104(R12), Z4, Z4
 	VMOVUPS Z4, 64(AX)
-stored6:
+stored8:
 	LEAQ 128(R9), R9
 	CMPQ R9, R13
 	JLE columns
@@ -22599,17 +23957,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served8
+	JEQ served10
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item7
+	JLE item9
 	CMPQ R15, AX
-	JLE served8
+	JLE served10
 	LEAQ 0(R15), BX
-item7:
+item9:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far11
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched12
+far11:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -22619,23 +23990,24 @@ item7:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched12:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item7
+	JLT item9
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served8:
+served10:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served14
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item13
 	CMPQ R15, AX
-	JLE served10
+	JLE served14
 	LEAQ 0(R15), BX
-item9:
+item13:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -22648,33 +24020,33 @@ item9:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item13
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served10:
+served14:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged11
+	JLT ragged15
 	JMP entry_whole(SI)
-ragged11:
+ragged15:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
+	JEQ overruns16
 	LEAQ -128(R10), R9
-overruns12:
+overruns16:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged13
+	JLT ragged17
 	JMP entry_unit(SI)
-ragged13:
+ragged17:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
+	JEQ overruns18
 	LEAQ -16(R10), R9
-overruns14:
+overruns18:
 	JMP entry_unit(SI)
 
 DATA ·setAVX512+(Set_loops+12*loop__size+loop_key)(SB)/8, $((((((0*256+const_Start*4+0)*256+const_Load*4+0)*256+const_Mul*4+1)*256+const_Sub*4+0)*256+const_DivCode*4+0)*256+const_CentredBytes*4+0)
@@ -22729,6 +24101,19 @@ columns:
 	JLE served2
 	LEAQ 0(R15), BX
 item1:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far3
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched4
+far3:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -22738,23 +24123,24 @@ item1:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched4:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
 	JLT item1
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
 served2:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served4
+	JEQ served6
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item3
+	JLE item5
 	CMPQ R15, AX
-	JLE served4
+	JLE served6
 	LEAQ 0(R15), BX
-item3:
+item5:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -22767,9 +24153,9 @@ item3:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item3
+	JLT item5
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served4:
+served6:
 	MOVQ Sweep_places+16(DX), AX
 	LEAQ (AX)(R9*4), AX
 	VMOVUPS 0(AX), Z0
@@ -22850,7 +24236,7 @@ served4:
 	MOVQ Instruction_a+5*Instruction__size(SI), CX
 	LEAQ (CX)(DI*1), CX
 	CMPQ View_Stream(CX), $0
-	JEQ plain5
+	JEQ plain7
 	VBROADCASTSS 1024(R12), Z15
 	VMINPS Z0, Z15, Z0
 	VCVTTPS2DQ Z0, Z0
@@ -22881,8 +24267,8 @@ served4:
 	VPERMD Z4, Z15, Z4
 	VXORPS 3104(R12), Z4, Z4
 	VMOVNTPS Z4, 64(AX)
-	JMP stored6
-plain5:
+	JMP stored8
+plain7:
 	VBROADCASTSS 1024(R12), Z15
 	VMINPS Z0, Z15, Z0
 	VCVTTPS2DQ Z0, Z0
@@ -22913,7 +24299,7 @@ plain5:
 	VPERMD Z4, Z15, Z4
 	VXORPS 3104(R12), Z4, Z4
 	VMOVUPS Z4, 64(AX)
-stored6:
+stored8:
 	LEAQ 128(R9), R9
 	CMPQ R9, R13
 	JLE columns
@@ -22938,17 +24324,30 @@ reached:
 	TESTQ $127, R9
 	JNE within
 	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served8
+	JEQ served10
 	MOVQ Sweep_Fetches+Queue_Next(DX), AX
 	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Fetches+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item7
+	JLE item9
 	CMPQ R15, AX
-	JLE served8
+	JLE served10
 	LEAQ 0(R15), BX
-item7:
+item9:
+	CMPQ Sweep_Near(DX), $0
+	JEQ far11
+	MOVQ Fetch_Base(AX), R15
+	MOVQ Sweep_Bases(DX)(R15*8), CX
+	ADDQ Fetch_Offset(AX), CX
+	MOVQ Fetch_Step(AX), R15
+	PREFETCHT0 0(CX)
+	PREFETCHT0 (CX)(R15*1)
+	PREFETCHT0 (CX)(R15*2)
+	LEAQ (CX)(R15*1), CX
+	PREFETCHT0 (CX)(R15*2)
+	JMP fetched12
+far11:
 	MOVQ Fetch_Base(AX), R15
 	MOVQ Sweep_Bases(DX)(R15*8), CX
 	ADDQ Fetch_Offset(AX), CX
@@ -22958,23 +24357,24 @@ item7:
 	PREFETCHT1 (CX)(R15*2)
 	LEAQ (CX)(R15*1), CX
 	PREFETCHT1 (CX)(R15*2)
+fetched12:
 	LEAQ Fetch__size(AX), AX
 	CMPQ AX, BX
-	JLT item7
+	JLT item9
 	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served8:
+served10:
 	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served10
+	JEQ served14
 	MOVQ Sweep_Backlog+Queue_Next(DX), AX
 	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
 	LEAQ (BX)(AX*1), BX
 	MOVQ Sweep_Backlog+Queue_End(DX), R15
 	CMPQ BX, R15
-	JLE item9
+	JLE item13
 	CMPQ R15, AX
-	JLE served10
+	JLE served14
 	LEAQ 0(R15), BX
-item9:
+item13:
 	MOVQ Sweep_Shift(DX), CX
 	LEAQ (CX)(AX*1), CX
 	VMOVUPS 0(AX), Z0
@@ -22987,33 +24387,33 @@ item9:
 	VMOVNTPS Z3, 192(CX)
 	LEAQ 256(AX), AX
 	CMPQ AX, BX
-	JLT item9
+	JLT item13
 	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served10:
+served14:
 within:
 	LEAQ Instruction__size(R11), SI
 	LEAQ 128(R9), CX
 	CMPQ R13, CX
 	JLT unit
 	CMPQ R10, CX
-	JLT ragged11
+	JLT ragged15
 	JMP entry_whole(SI)
-ragged11:
+ragged15:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns12
+	JEQ overruns16
 	LEAQ -128(R10), R9
-overruns12:
+overruns16:
 	JMP entry_whole(SI)
 unit:
 	LEAQ 16(R9), CX
 	CMPQ R10, CX
-	JLT ragged13
+	JLT ragged17
 	JMP entry_unit(SI)
-ragged13:
+ragged17:
 	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
+	JEQ overruns18
 	LEAQ -16(R10), R9
-overruns14:
+overruns18:
 	JMP entry_unit(SI)
 
 GLOBL ·setAVX512(SB), RODATA|NOPTR, $Set__size

@@ -38,6 +38,24 @@ reached:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -52,6 +70,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -63,27 +82,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-64, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -110,6 +129,24 @@ reached:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -124,6 +161,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -135,27 +173,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-64, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -178,6 +216,24 @@ TEXT wholeEnd0_float32_NEON<>(SB), NOSPLIT|NOFRAME, $0-0
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -192,6 +248,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -203,27 +260,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-64, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 row:
@@ -256,6 +313,24 @@ TEXT unitEnd0_float32_NEON<>(SB), NOSPLIT|NOFRAME, $0-0
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -270,6 +345,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -281,27 +357,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-64, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 row:
@@ -372,6 +448,24 @@ reached:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -386,6 +480,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -397,27 +492,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-64, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -478,6 +573,24 @@ reached:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -492,6 +605,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -503,27 +617,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-64, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -655,6 +769,24 @@ trimmed:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -669,6 +801,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -680,27 +813,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-64, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 row:
@@ -845,6 +978,24 @@ trimmed:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -859,6 +1010,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -870,27 +1022,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-64, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 row:
@@ -1036,6 +1188,24 @@ reached:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -1050,6 +1220,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -1061,27 +1232,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-64, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -1142,6 +1313,24 @@ reached:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -1156,6 +1345,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -1167,27 +1357,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-64, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -1335,6 +1525,24 @@ trimmed:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -1349,6 +1557,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -1360,27 +1569,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-64, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 row:
@@ -1578,6 +1787,24 @@ trimmed:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -1592,6 +1819,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -1603,27 +1831,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-64, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 row:
@@ -6597,6 +6825,24 @@ reached:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -6611,6 +6857,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -6622,27 +6869,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-32, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -6669,6 +6916,24 @@ reached:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -6683,6 +6948,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -6694,27 +6960,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-32, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -6737,6 +7003,24 @@ TEXT wholeEnd0_float64_NEON<>(SB), NOSPLIT|NOFRAME, $0-0
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -6751,6 +7035,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -6762,27 +7047,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-32, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 row:
@@ -6815,6 +7100,24 @@ TEXT unitEnd0_float64_NEON<>(SB), NOSPLIT|NOFRAME, $0-0
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -6829,6 +7132,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -6840,27 +7144,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-32, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 row:
@@ -6963,6 +7267,24 @@ reached:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -6977,6 +7299,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -6988,27 +7311,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-32, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -7101,6 +7424,24 @@ reached:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -7115,6 +7456,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -7126,27 +7468,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-32, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -7278,6 +7620,24 @@ trimmed:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -7292,6 +7652,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -7303,27 +7664,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-32, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 row:
@@ -7554,6 +7915,24 @@ trimmed:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -7568,6 +7947,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -7579,27 +7959,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-32, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 row:
@@ -7839,6 +8219,24 @@ reached:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -7853,6 +8251,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -7864,27 +8263,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-32, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -7977,6 +8376,24 @@ reached:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -7991,6 +8408,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -8002,27 +8420,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-32, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -8170,6 +8588,24 @@ trimmed:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -8184,6 +8620,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -8195,27 +8632,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-32, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 row:
@@ -8550,6 +8987,24 @@ trimmed:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -8564,6 +9019,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -8575,27 +9031,27 @@ within:
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged3
+	BLT ragged5
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged3:
+ragged5:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns4
+	CBZ R12, overruns6
 	ADD $-32, R6, R5
-overruns4:
+overruns6:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged7
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged5:
+ragged7:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns8
 	ADD $-16, R6, R5
-overruns6:
+overruns8:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 row:
@@ -13301,6 +13757,24 @@ columns:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -13315,6 +13789,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -13564,17 +14039,35 @@ reached:
 	TST $127, R5
 	BNE within
 	MOVD Sweep_Fetches+Queue_Pace(R0), R12
-	CBZ R12, served4
+	CBZ R12, served6
 	MOVD Sweep_Fetches+Queue_Next(R0), R9
 	MOVD Sweep_Fetches+Queue_Pace(R0), R10
 	ADD R9<<0, R10
 	MOVD Sweep_Fetches+Queue_End(R0), R11
 	CMP R11, R10
-	BLE item3
+	BLE item5
 	CMP R9, R11
-	BLE served4
+	BLE served6
 	ADD $0, R11, R10
-item3:
+item5:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far7
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched8
+far7:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -13589,38 +14082,39 @@ item3:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched8:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
-	BLT item3
+	BLT item5
 	MOVD R9, Sweep_Fetches+Queue_Next(R0)
-served4:
+served6:
 within:
 	ADD $Instruction__size, R2, R3
 	ADD $64, R5, R12
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged9
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged5:
+ragged9:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns10
 	ADD $-64, R6, R5
-overruns6:
+overruns10:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged7
+	BLT ragged11
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged7:
+ragged11:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns8
+	CBZ R12, overruns12
 	ADD $-16, R6, R5
-overruns8:
+overruns12:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -13662,6 +14156,24 @@ columns:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -13676,6 +14188,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -13814,17 +14327,35 @@ reached:
 	TST $127, R5
 	BNE within
 	MOVD Sweep_Fetches+Queue_Pace(R0), R12
-	CBZ R12, served4
+	CBZ R12, served6
 	MOVD Sweep_Fetches+Queue_Next(R0), R9
 	MOVD Sweep_Fetches+Queue_Pace(R0), R10
 	ADD R9<<0, R10
 	MOVD Sweep_Fetches+Queue_End(R0), R11
 	CMP R11, R10
-	BLE item3
+	BLE item5
 	CMP R9, R11
-	BLE served4
+	BLE served6
 	ADD $0, R11, R10
-item3:
+item5:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far7
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched8
+far7:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -13839,38 +14370,39 @@ item3:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched8:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
-	BLT item3
+	BLT item5
 	MOVD R9, Sweep_Fetches+Queue_Next(R0)
-served4:
+served6:
 within:
 	ADD $Instruction__size, R2, R3
 	ADD $64, R5, R12
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged9
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged5:
+ragged9:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns10
 	ADD $-64, R6, R5
-overruns6:
+overruns10:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged7
+	BLT ragged11
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged7:
+ragged11:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns8
+	CBZ R12, overruns12
 	ADD $-16, R6, R5
-overruns8:
+overruns12:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -13933,6 +14465,24 @@ columns:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -13947,6 +14497,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -14205,17 +14756,35 @@ reached:
 	TST $127, R5
 	BNE within
 	MOVD Sweep_Fetches+Queue_Pace(R0), R12
-	CBZ R12, served4
+	CBZ R12, served6
 	MOVD Sweep_Fetches+Queue_Next(R0), R9
 	MOVD Sweep_Fetches+Queue_Pace(R0), R10
 	ADD R9<<0, R10
 	MOVD Sweep_Fetches+Queue_End(R0), R11
 	CMP R11, R10
-	BLE item3
+	BLE item5
 	CMP R9, R11
-	BLE served4
+	BLE served6
 	ADD $0, R11, R10
-item3:
+item5:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far7
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched8
+far7:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -14230,38 +14799,39 @@ item3:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched8:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
-	BLT item3
+	BLT item5
 	MOVD R9, Sweep_Fetches+Queue_Next(R0)
-served4:
+served6:
 within:
 	ADD $Instruction__size, R2, R3
 	ADD $64, R5, R12
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged9
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged5:
+ragged9:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns10
 	ADD $-64, R6, R5
-overruns6:
+overruns10:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged7
+	BLT ragged11
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged7:
+ragged11:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns8
+	CBZ R12, overruns12
 	ADD $-16, R6, R5
-overruns8:
+overruns12:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -14337,6 +14907,24 @@ columns:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -14351,6 +14939,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -15631,17 +16220,35 @@ reached:
 	TST $127, R5
 	BNE within
 	MOVD Sweep_Fetches+Queue_Pace(R0), R12
-	CBZ R12, served4
+	CBZ R12, served6
 	MOVD Sweep_Fetches+Queue_Next(R0), R9
 	MOVD Sweep_Fetches+Queue_Pace(R0), R10
 	ADD R9<<0, R10
 	MOVD Sweep_Fetches+Queue_End(R0), R11
 	CMP R11, R10
-	BLE item3
+	BLE item5
 	CMP R9, R11
-	BLE served4
+	BLE served6
 	ADD $0, R11, R10
-item3:
+item5:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far7
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched8
+far7:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -15656,38 +16263,39 @@ item3:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched8:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
-	BLT item3
+	BLT item5
 	MOVD R9, Sweep_Fetches+Queue_Next(R0)
-served4:
+served6:
 within:
 	ADD $Instruction__size, R2, R3
 	ADD $64, R5, R12
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged9
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged5:
+ragged9:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns10
 	ADD $-64, R6, R5
-overruns6:
+overruns10:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged7
+	BLT ragged11
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged7:
+ragged11:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns8
+	CBZ R12, overruns12
 	ADD $-16, R6, R5
-overruns8:
+overruns12:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -15729,6 +16337,24 @@ columns:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -15743,6 +16369,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -15913,17 +16540,35 @@ reached:
 	TST $127, R5
 	BNE within
 	MOVD Sweep_Fetches+Queue_Pace(R0), R12
-	CBZ R12, served4
+	CBZ R12, served6
 	MOVD Sweep_Fetches+Queue_Next(R0), R9
 	MOVD Sweep_Fetches+Queue_Pace(R0), R10
 	ADD R9<<0, R10
 	MOVD Sweep_Fetches+Queue_End(R0), R11
 	CMP R11, R10
-	BLE item3
+	BLE item5
 	CMP R9, R11
-	BLE served4
+	BLE served6
 	ADD $0, R11, R10
-item3:
+item5:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far7
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched8
+far7:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -15938,38 +16583,39 @@ item3:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched8:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
-	BLT item3
+	BLT item5
 	MOVD R9, Sweep_Fetches+Queue_Next(R0)
-served4:
+served6:
 within:
 	ADD $Instruction__size, R2, R3
 	ADD $64, R5, R12
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged9
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged5:
+ragged9:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns10
 	ADD $-64, R6, R5
-overruns6:
+overruns10:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged7
+	BLT ragged11
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged7:
+ragged11:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns8
+	CBZ R12, overruns12
 	ADD $-16, R6, R5
-overruns8:
+overruns12:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -16016,6 +16662,24 @@ columns:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -16030,6 +16694,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -16268,17 +16933,35 @@ reached:
 	TST $127, R5
 	BNE within
 	MOVD Sweep_Fetches+Queue_Pace(R0), R12
-	CBZ R12, served4
+	CBZ R12, served6
 	MOVD Sweep_Fetches+Queue_Next(R0), R9
 	MOVD Sweep_Fetches+Queue_Pace(R0), R10
 	ADD R9<<0, R10
 	MOVD Sweep_Fetches+Queue_End(R0), R11
 	CMP R11, R10
-	BLE item3
+	BLE item5
 	CMP R9, R11
-	BLE served4
+	BLE served6
 	ADD $0, R11, R10
-item3:
+item5:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far7
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched8
+far7:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -16293,38 +16976,39 @@ item3:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched8:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
-	BLT item3
+	BLT item5
 	MOVD R9, Sweep_Fetches+Queue_Next(R0)
-served4:
+served6:
 within:
 	ADD $Instruction__size, R2, R3
 	ADD $64, R5, R12
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged9
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged5:
+ragged9:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns10
 	ADD $-64, R6, R5
-overruns6:
+overruns10:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged7
+	BLT ragged11
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged7:
+ragged11:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns8
+	CBZ R12, overruns12
 	ADD $-16, R6, R5
-overruns8:
+overruns12:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -16376,6 +17060,24 @@ columns:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -16390,6 +17092,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -16696,17 +17399,35 @@ reached:
 	TST $127, R5
 	BNE within
 	MOVD Sweep_Fetches+Queue_Pace(R0), R12
-	CBZ R12, served4
+	CBZ R12, served6
 	MOVD Sweep_Fetches+Queue_Next(R0), R9
 	MOVD Sweep_Fetches+Queue_Pace(R0), R10
 	ADD R9<<0, R10
 	MOVD Sweep_Fetches+Queue_End(R0), R11
 	CMP R11, R10
-	BLE item3
+	BLE item5
 	CMP R9, R11
-	BLE served4
+	BLE served6
 	ADD $0, R11, R10
-item3:
+item5:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far7
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched8
+far7:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -16721,38 +17442,39 @@ item3:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched8:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
-	BLT item3
+	BLT item5
 	MOVD R9, Sweep_Fetches+Queue_Next(R0)
-served4:
+served6:
 within:
 	ADD $Instruction__size, R2, R3
 	ADD $64, R5, R12
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged9
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged5:
+ragged9:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns10
 	ADD $-64, R6, R5
-overruns6:
+overruns10:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged7
+	BLT ragged11
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged7:
+ragged11:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns8
+	CBZ R12, overruns12
 	ADD $-16, R6, R5
-overruns8:
+overruns12:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -16799,6 +17521,24 @@ columns:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -16813,6 +17553,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -16987,17 +17728,35 @@ reached:
 	TST $127, R5
 	BNE within
 	MOVD Sweep_Fetches+Queue_Pace(R0), R12
-	CBZ R12, served4
+	CBZ R12, served6
 	MOVD Sweep_Fetches+Queue_Next(R0), R9
 	MOVD Sweep_Fetches+Queue_Pace(R0), R10
 	ADD R9<<0, R10
 	MOVD Sweep_Fetches+Queue_End(R0), R11
 	CMP R11, R10
-	BLE item3
+	BLE item5
 	CMP R9, R11
-	BLE served4
+	BLE served6
 	ADD $0, R11, R10
-item3:
+item5:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far7
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched8
+far7:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -17012,38 +17771,39 @@ item3:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched8:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
-	BLT item3
+	BLT item5
 	MOVD R9, Sweep_Fetches+Queue_Next(R0)
-served4:
+served6:
 within:
 	ADD $Instruction__size, R2, R3
 	ADD $64, R5, R12
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged9
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged5:
+ragged9:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns10
 	ADD $-64, R6, R5
-overruns6:
+overruns10:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged7
+	BLT ragged11
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged7:
+ragged11:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns8
+	CBZ R12, overruns12
 	ADD $-16, R6, R5
-overruns8:
+overruns12:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -17095,6 +17855,24 @@ columns:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -17109,6 +17887,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -17483,17 +18262,35 @@ reached:
 	TST $127, R5
 	BNE within
 	MOVD Sweep_Fetches+Queue_Pace(R0), R12
-	CBZ R12, served4
+	CBZ R12, served6
 	MOVD Sweep_Fetches+Queue_Next(R0), R9
 	MOVD Sweep_Fetches+Queue_Pace(R0), R10
 	ADD R9<<0, R10
 	MOVD Sweep_Fetches+Queue_End(R0), R11
 	CMP R11, R10
-	BLE item3
+	BLE item5
 	CMP R9, R11
-	BLE served4
+	BLE served6
 	ADD $0, R11, R10
-item3:
+item5:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far7
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched8
+far7:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -17508,38 +18305,39 @@ item3:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched8:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
-	BLT item3
+	BLT item5
 	MOVD R9, Sweep_Fetches+Queue_Next(R0)
-served4:
+served6:
 within:
 	ADD $Instruction__size, R2, R3
 	ADD $64, R5, R12
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged9
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged5:
+ragged9:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns10
 	ADD $-64, R6, R5
-overruns6:
+overruns10:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged7
+	BLT ragged11
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged7:
+ragged11:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns8
+	CBZ R12, overruns12
 	ADD $-16, R6, R5
-overruns8:
+overruns12:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -17581,6 +18379,24 @@ columns:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -17595,6 +18411,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -17855,17 +18672,35 @@ reached:
 	TST $127, R5
 	BNE within
 	MOVD Sweep_Fetches+Queue_Pace(R0), R12
-	CBZ R12, served4
+	CBZ R12, served6
 	MOVD Sweep_Fetches+Queue_Next(R0), R9
 	MOVD Sweep_Fetches+Queue_Pace(R0), R10
 	ADD R9<<0, R10
 	MOVD Sweep_Fetches+Queue_End(R0), R11
 	CMP R11, R10
-	BLE item3
+	BLE item5
 	CMP R9, R11
-	BLE served4
+	BLE served6
 	ADD $0, R11, R10
-item3:
+item5:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far7
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched8
+far7:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -17880,38 +18715,39 @@ item3:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched8:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
-	BLT item3
+	BLT item5
 	MOVD R9, Sweep_Fetches+Queue_Next(R0)
-served4:
+served6:
 within:
 	ADD $Instruction__size, R2, R3
 	ADD $64, R5, R12
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged9
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged5:
+ragged9:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns10
 	ADD $-64, R6, R5
-overruns6:
+overruns10:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged7
+	BLT ragged11
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged7:
+ragged11:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns8
+	CBZ R12, overruns12
 	ADD $-16, R6, R5
-overruns8:
+overruns12:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -17958,6 +18794,24 @@ columns:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -17972,6 +18826,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -18236,17 +19091,35 @@ reached:
 	TST $127, R5
 	BNE within
 	MOVD Sweep_Fetches+Queue_Pace(R0), R12
-	CBZ R12, served4
+	CBZ R12, served6
 	MOVD Sweep_Fetches+Queue_Next(R0), R9
 	MOVD Sweep_Fetches+Queue_Pace(R0), R10
 	ADD R9<<0, R10
 	MOVD Sweep_Fetches+Queue_End(R0), R11
 	CMP R11, R10
-	BLE item3
+	BLE item5
 	CMP R9, R11
-	BLE served4
+	BLE served6
 	ADD $0, R11, R10
-item3:
+item5:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far7
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched8
+far7:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -18261,38 +19134,39 @@ item3:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched8:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
-	BLT item3
+	BLT item5
 	MOVD R9, Sweep_Fetches+Queue_Next(R0)
-served4:
+served6:
 within:
 	ADD $Instruction__size, R2, R3
 	ADD $64, R5, R12
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged9
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged5:
+ragged9:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns10
 	ADD $-64, R6, R5
-overruns6:
+overruns10:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged7
+	BLT ragged11
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged7:
+ragged11:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns8
+	CBZ R12, overruns12
 	ADD $-16, R6, R5
-overruns8:
+overruns12:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -18344,6 +19218,24 @@ columns:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -18358,6 +19250,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -18908,17 +19801,35 @@ reached:
 	TST $127, R5
 	BNE within
 	MOVD Sweep_Fetches+Queue_Pace(R0), R12
-	CBZ R12, served4
+	CBZ R12, served6
 	MOVD Sweep_Fetches+Queue_Next(R0), R9
 	MOVD Sweep_Fetches+Queue_Pace(R0), R10
 	ADD R9<<0, R10
 	MOVD Sweep_Fetches+Queue_End(R0), R11
 	CMP R11, R10
-	BLE item3
+	BLE item5
 	CMP R9, R11
-	BLE served4
+	BLE served6
 	ADD $0, R11, R10
-item3:
+item5:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far7
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched8
+far7:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -18933,38 +19844,39 @@ item3:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched8:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
-	BLT item3
+	BLT item5
 	MOVD R9, Sweep_Fetches+Queue_Next(R0)
-served4:
+served6:
 within:
 	ADD $Instruction__size, R2, R3
 	ADD $64, R5, R12
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged9
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged5:
+ragged9:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns10
 	ADD $-64, R6, R5
-overruns6:
+overruns10:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged7
+	BLT ragged11
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged7:
+ragged11:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns8
+	CBZ R12, overruns12
 	ADD $-16, R6, R5
-overruns8:
+overruns12:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 
@@ -19021,6 +19933,24 @@ columns:
 	BLE served2
 	ADD $0, R11, R10
 item1:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far3
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched4
+far3:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -19035,6 +19965,7 @@ item1:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched4:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
 	BLT item1
@@ -19621,17 +20552,35 @@ reached:
 	TST $127, R5
 	BNE within
 	MOVD Sweep_Fetches+Queue_Pace(R0), R12
-	CBZ R12, served4
+	CBZ R12, served6
 	MOVD Sweep_Fetches+Queue_Next(R0), R9
 	MOVD Sweep_Fetches+Queue_Pace(R0), R10
 	ADD R9<<0, R10
 	MOVD Sweep_Fetches+Queue_End(R0), R11
 	CMP R11, R10
-	BLE item3
+	BLE item5
 	CMP R9, R11
-	BLE served4
+	BLE served6
 	ADD $0, R11, R10
-item3:
+item5:
+	MOVD Sweep_Near(R0), R12
+	CBZ R12, far7
+	MOVD Fetch_Base(R9), R11
+	ADD $Sweep_Bases, R0, R12
+	MOVD (R12)(R11<<3), R12
+	MOVD Fetch_Offset(R9), R11
+	ADD R11<<0, R12
+	MOVD Fetch_Step(R9), R11
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	PRFM (R12), PLDL1KEEP
+	ADD R11<<0, R12
+	JMP fetched8
+far7:
 	MOVD Fetch_Base(R9), R11
 	ADD $Sweep_Bases, R0, R12
 	MOVD (R12)(R11<<3), R12
@@ -19646,38 +20595,39 @@ item3:
 	ADD R11<<0, R12
 	PRFM (R12), PLDL2KEEP
 	ADD R11<<0, R12
+fetched8:
 	ADD $Fetch__size, R9, R9
 	CMP R10, R9
-	BLT item3
+	BLT item5
 	MOVD R9, Sweep_Fetches+Queue_Next(R0)
-served4:
+served6:
 within:
 	ADD $Instruction__size, R2, R3
 	ADD $64, R5, R12
 	CMP R12, R8
 	BLT unit
 	CMP R12, R6
-	BLT ragged5
+	BLT ragged9
 	MOVD entry_whole(R3), R12
 	JMP (R12)
-ragged5:
+ragged9:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns6
+	CBZ R12, overruns10
 	ADD $-64, R6, R5
-overruns6:
+overruns10:
 	MOVD entry_whole(R3), R12
 	JMP (R12)
 unit:
 	ADD $16, R5, R12
 	CMP R12, R6
-	BLT ragged7
+	BLT ragged11
 	MOVD entry_unit(R3), R12
 	JMP (R12)
-ragged7:
+ragged11:
 	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns8
+	CBZ R12, overruns12
 	ADD $-16, R6, R5
-overruns8:
+overruns12:
 	MOVD entry_unit(R3), R12
 	JMP (R12)
 

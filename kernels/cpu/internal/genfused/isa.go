@@ -84,8 +84,8 @@ type control interface {
 	locate(dst word, operand string)
 	// addColumn moves dst from the start of a row to the current column. It spoils t.
 	addColumn(dst word, bitsPerElement int)
-	// prefetch brings the four lines of the fused.Fetch at p into the second-level cache. It spoils t and u.
-	prefetch()
+	// prefetch brings the four lines of the fused.Fetch at p into the cache of level 1 or 2. It spoils t and u.
+	prefetch(level int)
 }
 
 // arithmetic is what an instruction set does with vectors. Ops and relations have their names in package fused.

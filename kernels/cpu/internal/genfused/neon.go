@@ -44,7 +44,7 @@ func (n *neon) subtract(dst, a word)          { n.asm("SUB R%d, R%d", a, dst) }
 func (n *neon) mask(dst word, bits int)       { n.asm("AND $%d, R%d", bits, dst) }
 func (n *neon) goTo(label string)             { n.asm("JMP %s", label) }
 
-func (n *neon) prefetch() {
+func (n *neon) prefetch(level int) {
 	n.read(u, p, "Fetch_Base")
 	n.offset(t, sweep, "Sweep_Bases")
 	n.asm("MOVD (R%d)(R%d<<3), R%[1]d", t, u)
@@ -52,7 +52,7 @@ func (n *neon) prefetch() {
 	n.add(t, u, 1)
 	n.read(u, p, "Fetch_Step")
 	for range 4 {
-		n.asm("PRFM (R%d), PLDL2KEEP", t)
+		n.asm("PRFM (R%d), PLDL%dKEEP", t, level)
 		n.add(t, u, 1)
 	}
 }

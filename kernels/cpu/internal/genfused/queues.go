@@ -2,7 +2,15 @@ package main
 
 // serveQueues takes the next items of the sweep's queues. It spoils the accumulator.
 func (w *writer) serveQueues() {
-	w.serve("Sweep_Fetches", "Fetch__size", w.prefetch)
+	w.serve("Sweep_Fetches", "Fetch__size", func() {
+		far, fetched := w.newLabel("far"), w.newLabel("fetched")
+		w.branchIfZero(sweep, "Sweep_Near", far)
+		w.prefetch(1)
+		w.goTo(fetched)
+		w.out.label(far)
+		w.prefetch(2)
+		w.out.label(fetched)
+	})
 	if !w.streams {
 		return
 	}

@@ -89,16 +89,17 @@ func (x *x86) goTo(label string)                       { x.do("JMP", label) }
 func (x *x86) mask(dst word, bits int)                 { x.do("ANDQ", bits, dst) }
 func (x *x86) jump(name string)                        { x.do("JMP", field(current, name)) }
 
-func (x *x86) prefetch() {
+func (x *x86) prefetch(level int) {
+	name := fmt.Sprint("PREFETCHT", level-1)
 	x.read(u, p, "Fetch_Base")
 	x.do("MOVQ", "Sweep_Bases"+indexed(sweep, u, 8), t)
 	x.do("ADDQ", field(p, "Fetch_Offset"), t)
 	x.read(u, p, "Fetch_Step")
-	x.do("PREFETCHT1", at(t, 0))
-	x.do("PREFETCHT1", indexed(t, u, 1))
-	x.do("PREFETCHT1", indexed(t, u, 2))
+	x.do(name, at(t, 0))
+	x.do(name, indexed(t, u, 1))
+	x.do(name, indexed(t, u, 2))
 	x.add(t, u, 1)
-	x.do("PREFETCHT1", indexed(t, u, 2))
+	x.do(name, indexed(t, u, 2))
 }
 
 func (x *x86) add(dst, a word, scale int) {

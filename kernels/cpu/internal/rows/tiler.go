@@ -66,6 +66,10 @@ func (t *tiler) follow(s strategy.Strategy) {
 		t.carrier.Follow(s)
 		t.shape++
 	}
+	t.sweep.Near = 0
+	if s.Weave && s.Ahead > 0 && !s.Stream { // streamed stores would compete with them for the first level's buffers
+		t.sweep.Near = 1
+	}
 	if tiles := &t.plan.tiles; prefetches(&t.carrier.Route) {
 		next := tiles.grid[len(tiles.grid)-1].Stride
 		layout := tileLayout{t.plan.program, tiles.full, tiles.strides, next, s.Weave, s.Stream}
