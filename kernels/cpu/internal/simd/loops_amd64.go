@@ -14,10 +14,6 @@ func (s *Set) addShared() {
 	s.setConvert(shape.Float32, shape.BFloat16, 16, convertFloat32ToBFloat16AVX2)
 	s.setConvert(shape.Float32, shape.Int32, 16, convertFloat32ToInt32AVX2)
 	s.setConvert(shape.Float32, shape.Uint32, 16, convertFloat32ToUint32AVX2)
-	s.setConvert(shape.Int32, shape.Int8, 16, convertInt32ToInt8AVX2)
-	s.setConvert(shape.Int32, shape.Int16, 16, convertInt32ToInt16AVX2)
-	s.setConvert(shape.Int64, shape.Int8, 8, convertInt64ToInt8AVX2)
-	s.setConvert(shape.Int64, shape.Int16, 8, convertInt64ToInt16AVX2)
 	s.setConvert(shape.Float64, shape.Int8, 8, convertFloat64ToInt8AVX2)
 	s.setConvert(shape.Float32, shape.Int8, 16, convertFloat32ToInt8AVX2)
 	s.setConvert(shape.Float32, shape.Uint8, 16, convertFloat32ToUint8AVX2)
@@ -102,6 +98,10 @@ func (s *Set) addAVX2() {
 	s.setConvert(shape.Int32, shape.Float64, 8, convertInt32ToFloat64AVX2)
 	s.setConvert(shape.Float32, shape.Float64, 8, convertFloat32ToFloat64AVX2)
 	s.setConvert(shape.Uint32, shape.Float32, 16, convertUint32ToFloat32AVX2)
+	s.setConvert(shape.Int32, shape.Int8, 16, convertInt32ToInt8AVX2)
+	s.setConvert(shape.Int32, shape.Int16, 16, convertInt32ToInt16AVX2)
+	s.setConvert(shape.Int64, shape.Int8, 8, convertInt64ToInt8AVX2)
+	s.setConvert(shape.Int64, shape.Int16, 8, convertInt64ToInt16AVX2)
 	s.Reverse[1] = reverse1AVX2
 	s.Reverse[2] = reverse2AVX2
 	s.Reverse[4] = reverse4AVX2
@@ -220,6 +220,10 @@ func (s *Set) addAVX512() {
 	s.setConvert(shape.Int32, shape.Float64, 16, convertInt32ToFloat64AVX512)
 	s.setConvert(shape.Float32, shape.Float64, 16, convertFloat32ToFloat64AVX512)
 	s.setConvert(shape.Uint32, shape.Float32, 32, convertUint32ToFloat32AVX512)
+	s.setConvert(shape.Int32, shape.Int8, 32, convertInt32ToInt8AVX512)
+	s.setConvert(shape.Int32, shape.Int16, 32, convertInt32ToInt16AVX512)
+	s.setConvert(shape.Int64, shape.Int8, 16, convertInt64ToInt8AVX512)
+	s.setConvert(shape.Int64, shape.Int16, 16, convertInt64ToInt16AVX512)
 	s.Reverse[1] = reverse1AVX512
 	s.Reverse[2] = reverse2AVX512
 	s.Reverse[4] = reverse4AVX512
@@ -323,18 +327,6 @@ func convertFloat32ToInt32AVX2(dst, src unsafe.Pointer, n int)
 
 //go:noescape
 func convertFloat32ToUint32AVX2(dst, src unsafe.Pointer, n int)
-
-//go:noescape
-func convertInt32ToInt8AVX2(dst, src unsafe.Pointer, n int)
-
-//go:noescape
-func convertInt32ToInt16AVX2(dst, src unsafe.Pointer, n int)
-
-//go:noescape
-func convertInt64ToInt8AVX2(dst, src unsafe.Pointer, n int)
-
-//go:noescape
-func convertInt64ToInt16AVX2(dst, src unsafe.Pointer, n int)
 
 //go:noescape
 func convertFloat64ToInt8AVX2(dst, src unsafe.Pointer, n int)
@@ -563,6 +555,18 @@ func convertFloat32ToFloat64AVX2(dst, src unsafe.Pointer, n int)
 
 //go:noescape
 func convertUint32ToFloat32AVX2(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func convertInt32ToInt8AVX2(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func convertInt32ToInt16AVX2(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func convertInt64ToInt8AVX2(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func convertInt64ToInt16AVX2(dst, src unsafe.Pointer, n int)
 
 //go:noescape
 func reverse1AVX2(dst, src unsafe.Pointer, bytes, rows, dstStride, srcStride int, mode Mode)
@@ -863,6 +867,18 @@ func convertFloat32ToFloat64AVX512(dst, src unsafe.Pointer, n int)
 
 //go:noescape
 func convertUint32ToFloat32AVX512(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func convertInt32ToInt8AVX512(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func convertInt32ToInt16AVX512(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func convertInt64ToInt8AVX512(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func convertInt64ToInt16AVX512(dst, src unsafe.Pointer, n int)
 
 //go:noescape
 func reverse1AVX512(dst, src unsafe.Pointer, bytes, rows, dstStride, srcStride int, mode Mode)

@@ -173,102 +173,6 @@ DATA constd80e3c65<>+0(SB)/8, $0x4f8000004f800000
 DATA constd80e3c65<>+8(SB)/8, $0x4f8000004f800000
 GLOBL constd80e3c65<>(SB), RODATA|NOPTR, $16
 
-// func convertInt32ToInt8AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·convertInt32ToInt8AVX2(SB), NOSPLIT, $0-24
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ n+16(FP), DX
-	XORQ BX, BX
-
-loop:
-	PREFETCHT0 2048(CX)(BX*4)
-	VMOVUPS    (CX)(BX*4), X0
-	VPACKSSDW  16(CX)(BX*4), X0, X0
-	VPACKSSWB  X0, X0, X0
-	VMOVQ      X0, (AX)(BX*1)
-	VMOVUPS    32(CX)(BX*4), X0
-	VPACKSSDW  48(CX)(BX*4), X0, X0
-	VPACKSSWB  X0, X0, X0
-	VMOVQ      X0, 8(AX)(BX*1)
-	ADDQ       $0x10, BX
-	CMPQ       BX, DX
-	JL         loop
-	VZEROUPPER
-	RET
-
-// func convertInt32ToInt16AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·convertInt32ToInt16AVX2(SB), NOSPLIT, $0-24
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ n+16(FP), DX
-	XORQ BX, BX
-
-loop:
-	PREFETCHT0 2048(CX)(BX*4)
-	VMOVUPS    (CX)(BX*4), X0
-	VPACKSSDW  16(CX)(BX*4), X0, X0
-	VMOVUPS    X0, (AX)(BX*2)
-	VMOVUPS    32(CX)(BX*4), X0
-	VPACKSSDW  48(CX)(BX*4), X0, X0
-	VMOVUPS    X0, 16(AX)(BX*2)
-	ADDQ       $0x10, BX
-	CMPQ       BX, DX
-	JL         loop
-	VZEROUPPER
-	RET
-
-// func convertInt64ToInt8AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·convertInt64ToInt8AVX2(SB), NOSPLIT, $0-24
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ n+16(FP), DX
-	XORQ BX, BX
-
-loop:
-	PREFETCHT0 2048(CX)(BX*8)
-	VMOVUPS    (CX)(BX*8), X0
-	VPACKSSDW  16(CX)(BX*8), X0, X0
-	VPACKSSDW  X0, X0, X0
-	VPACKSSWB  X0, X0, X0
-	VMOVD      X0, (AX)(BX*1)
-	VMOVUPS    32(CX)(BX*8), X0
-	VPACKSSDW  48(CX)(BX*8), X0, X0
-	VPACKSSDW  X0, X0, X0
-	VPACKSSWB  X0, X0, X0
-	VMOVD      X0, 4(AX)(BX*1)
-	ADDQ       $0x08, BX
-	CMPQ       BX, DX
-	JL         loop
-	VZEROUPPER
-	RET
-
-// func convertInt64ToInt16AVX2(dst uintptr, src uintptr, n int)
-// Requires: AVX, MMX+
-TEXT ·convertInt64ToInt16AVX2(SB), NOSPLIT, $0-24
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ n+16(FP), DX
-	XORQ BX, BX
-
-loop:
-	PREFETCHT0 2048(CX)(BX*8)
-	VMOVUPS    (CX)(BX*8), X0
-	VPACKSSDW  16(CX)(BX*8), X0, X0
-	VPACKSSDW  X0, X0, X0
-	VMOVQ      X0, (AX)(BX*2)
-	VMOVUPS    32(CX)(BX*8), X0
-	VPACKSSDW  48(CX)(BX*8), X0, X0
-	VPACKSSDW  X0, X0, X0
-	VMOVQ      X0, 8(AX)(BX*2)
-	ADDQ       $0x08, BX
-	CMPQ       BX, DX
-	JL         loop
-	VZEROUPPER
-	RET
-
 // func convertFloat64ToInt8AVX2(dst uintptr, src uintptr, n int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·convertFloat64ToInt8AVX2(SB), NOSPLIT, $0-24
@@ -11472,6 +11376,102 @@ GLOBL const16e73e5d<>(SB), RODATA|NOPTR, $16
 DATA const1c443e65<>+0(SB)/8, $0x4780000047800000
 DATA const1c443e65<>+8(SB)/8, $0x4780000047800000
 GLOBL const1c443e65<>(SB), RODATA|NOPTR, $16
+
+// func convertInt32ToInt8AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·convertInt32ToInt8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	PREFETCHT0 2048(CX)(BX*4)
+	VMOVUPS    (CX)(BX*4), X0
+	VPACKSSDW  16(CX)(BX*4), X0, X0
+	VPACKSSWB  X0, X0, X0
+	VMOVQ      X0, (AX)(BX*1)
+	VMOVUPS    32(CX)(BX*4), X0
+	VPACKSSDW  48(CX)(BX*4), X0, X0
+	VPACKSSWB  X0, X0, X0
+	VMOVQ      X0, 8(AX)(BX*1)
+	ADDQ       $0x10, BX
+	CMPQ       BX, DX
+	JL         loop
+	VZEROUPPER
+	RET
+
+// func convertInt32ToInt16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·convertInt32ToInt16AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	PREFETCHT0 2048(CX)(BX*4)
+	VMOVUPS    (CX)(BX*4), X0
+	VPACKSSDW  16(CX)(BX*4), X0, X0
+	VMOVUPS    X0, (AX)(BX*2)
+	VMOVUPS    32(CX)(BX*4), X0
+	VPACKSSDW  48(CX)(BX*4), X0, X0
+	VMOVUPS    X0, 16(AX)(BX*2)
+	ADDQ       $0x10, BX
+	CMPQ       BX, DX
+	JL         loop
+	VZEROUPPER
+	RET
+
+// func convertInt64ToInt8AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·convertInt64ToInt8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	PREFETCHT0 2048(CX)(BX*8)
+	VMOVUPS    (CX)(BX*8), X0
+	VPACKSSDW  16(CX)(BX*8), X0, X0
+	VPACKSSDW  X0, X0, X0
+	VPACKSSWB  X0, X0, X0
+	VMOVD      X0, (AX)(BX*1)
+	VMOVUPS    32(CX)(BX*8), X0
+	VPACKSSDW  48(CX)(BX*8), X0, X0
+	VPACKSSDW  X0, X0, X0
+	VPACKSSWB  X0, X0, X0
+	VMOVD      X0, 4(AX)(BX*1)
+	ADDQ       $0x08, BX
+	CMPQ       BX, DX
+	JL         loop
+	VZEROUPPER
+	RET
+
+// func convertInt64ToInt16AVX2(dst uintptr, src uintptr, n int)
+// Requires: AVX, MMX+
+TEXT ·convertInt64ToInt16AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	PREFETCHT0 2048(CX)(BX*8)
+	VMOVUPS    (CX)(BX*8), X0
+	VPACKSSDW  16(CX)(BX*8), X0, X0
+	VPACKSSDW  X0, X0, X0
+	VMOVQ      X0, (AX)(BX*2)
+	VMOVUPS    32(CX)(BX*8), X0
+	VPACKSSDW  48(CX)(BX*8), X0, X0
+	VPACKSSDW  X0, X0, X0
+	VMOVQ      X0, 8(AX)(BX*2)
+	ADDQ       $0x08, BX
+	CMPQ       BX, DX
+	JL         loop
+	VZEROUPPER
+	RET
 
 // func reverse1AVX2(dst uintptr, src uintptr, bytes int, rows int, dstStride int, srcStride int, mode uintptr)
 // Requires: AVX, AVX2, MMX+
@@ -29733,6 +29733,7 @@ TEXT ·convertInt32ToFloat32AVX512(SB), NOSPLIT, $0-24
 
 loop:
 	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2112(CX)(BX*4)
 	VCVTDQ2PS  (CX)(BX*4), Z0
 	VMOVUPS    Z0, (AX)(BX*4)
 	VCVTDQ2PS  64(CX)(BX*4), Z0
@@ -29837,6 +29838,7 @@ TEXT ·convertUint32ToFloat32AVX512(SB), NOSPLIT, $0-24
 
 loop:
 	PREFETCHT0  2048(CX)(BX*4)
+	PREFETCHT0  2112(CX)(BX*4)
 	VMOVUPS     (CX)(BX*4), Z2
 	VANDPS      Z0, Z2, Z3
 	VPSRLD      $0x10, Z2, Z2
@@ -29854,6 +29856,90 @@ loop:
 	ADDQ        $0x20, BX
 	CMPQ        BX, DX
 	JL          loop
+	VZEROUPPER
+	RET
+
+// func convertInt32ToInt8AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·convertInt32ToInt8AVX512(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2112(CX)(BX*4)
+	VMOVUPS    (CX)(BX*4), Z0
+	VPMOVSDB   Z0, (AX)(BX*1)
+	VMOVUPS    64(CX)(BX*4), Z0
+	VPMOVSDB   Z0, 16(AX)(BX*1)
+	ADDQ       $0x20, BX
+	CMPQ       BX, DX
+	JL         loop
+	VZEROUPPER
+	RET
+
+// func convertInt32ToInt16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·convertInt32ToInt16AVX512(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	PREFETCHT0 2048(CX)(BX*4)
+	PREFETCHT0 2112(CX)(BX*4)
+	VMOVUPS    (CX)(BX*4), Z0
+	VPMOVSDW   Z0, (AX)(BX*2)
+	VMOVUPS    64(CX)(BX*4), Z0
+	VPMOVSDW   Z0, 32(AX)(BX*2)
+	ADDQ       $0x20, BX
+	CMPQ       BX, DX
+	JL         loop
+	VZEROUPPER
+	RET
+
+// func convertInt64ToInt8AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·convertInt64ToInt8AVX512(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2112(CX)(BX*8)
+	VMOVUPS    (CX)(BX*8), Z0
+	VPMOVSQB   Z0, (AX)(BX*1)
+	VMOVUPS    64(CX)(BX*8), Z0
+	VPMOVSQB   Z0, 8(AX)(BX*1)
+	ADDQ       $0x10, BX
+	CMPQ       BX, DX
+	JL         loop
+	VZEROUPPER
+	RET
+
+// func convertInt64ToInt16AVX512(dst uintptr, src uintptr, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·convertInt64ToInt16AVX512(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	PREFETCHT0 2048(CX)(BX*8)
+	PREFETCHT0 2112(CX)(BX*8)
+	VMOVUPS    (CX)(BX*8), Z0
+	VPMOVSQW   Z0, (AX)(BX*2)
+	VMOVUPS    64(CX)(BX*8), Z0
+	VPMOVSQW   Z0, 16(AX)(BX*2)
+	ADDQ       $0x10, BX
+	CMPQ       BX, DX
+	JL         loop
 	VZEROUPPER
 	RET
 

@@ -28,7 +28,9 @@ func (v isa) convert(from, to string, setUp func() func(dst, src Mem)) {
 	step := setUp()
 	XORQ(i, i)
 	Label("loop")
-	PREFETCHT0(indexed(src, i, uint8(widths[from]), convertAhead))
+	for offset := 0; offset < unroll*lanes*widths[from]; offset += line {
+		PREFETCHT0(indexed(src, i, uint8(widths[from]), convertAhead+offset))
+	}
 	for lane := 0; lane < unroll*lanes; lane += lanes {
 		step(indexed(dst, i, uint8(widths[to]), lane*widths[to]),
 			indexed(src, i, uint8(widths[from]), lane*widths[from]))
@@ -209,10 +211,6 @@ func (v isa) narrowingConversions() {
 			VMOVUPS(v.apply(VORPS, v.apply(VORPS, low, high), over), dst)
 		}
 	})
-	for _, from := range []string{"Int32", "Int64"} {
-		v.saturateTo(from, "Int8")
-		v.saturateTo(from, "Int16")
-	}
 	v.convert("Float64", "Int8", func() func(dst, src Mem) {
 		limit := v.splat(float64(math.MaxInt8))
 		return func(dst, src Mem) {
@@ -248,11 +246,22 @@ func (v isa) truncateTo(dtype string, highest float32, toWords, toBytes instruct
 	})
 }
 
-// saturateTo narrows a signed integer. Packing an int64's two halves gives an int32 that saturates
-// to the same int16.
-func (v isa) saturateTo(from, to string) {
+func (v isa) saturations() {
+	v.saturateTo("Int32", "Int8", VPMOVSDB)
+	v.saturateTo("Int32", "Int16", VPMOVSDW)
+	v.saturateTo("Int64", "Int8", VPMOVSQB)
+	v.saturateTo("Int64", "Int16", VPMOVSQW)
+}
+
+// saturateTo narrows a signed integer, which is one instruction of AVX-512. With AVX2, packing an int64's two halves
+// gives an int32 that saturates to the same int16.
+func (v isa) saturateTo(from, to string, inOne instruction) {
 	v.convert(from, to, func() func(dst, src Mem) {
 		return func(dst, src Mem) {
+			if v == avx512 {
+				inOne(v.load(src), dst)
+				return
+			}
 			x, bytes := XMM(), v.bytes/widths[from]*widths[to]
 			VMOVUPS(src, x)
 			VPACKSSDW(src.Offset(16), x, x)

@@ -54,6 +54,7 @@ func simdLoops() {
 			v.oneHot()
 			v.resampling()
 			v.wideningConversions()
+			v.saturations()
 			v.reversals()
 			v.lineMovers()
 			v.sums()
