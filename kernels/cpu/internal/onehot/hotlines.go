@@ -64,19 +64,16 @@ func (w *worker) hotLineTiles(from, to int) {
 	if h.planes > 1 && h.planeStride*out.Size%simd.Line != 0 { // long turns have fewer ragged ends
 		piece = 2 * tile.UsualBytes / cellBytes
 	}
-	strides := &p.Tiles.Strides[device.X]
+	x := &p.Args[device.X]
 	w.cursor.Seek(&p.Tiles, from)
 	for range to - from {
 		t := w.cursor.Next()
+		gathered := w.carrier.Gather(&w.x, p.Patch(device.X, &t), x.DType)
 		for first := 0; first < t.Lens[tile.RunAxis]; first += piece {
-			n, offset := min(piece, t.Lens[tile.RunAxis]-first), t.Offset[device.X]+first*strides[tile.RunAxis]
-			indices := w.smallIndices(p.Args[device.X].Patch(offset, tile.Box{1, 1, 1, n}, *strides))
+			n := min(piece, t.Lens[tile.RunAxis]-first)
+			indices := w.smallIndices(unsafe.Add(gathered, first*x.Size), x.DType, n)
 			if p.Op.Hot.WrapNegative {
-				indices = w.wrapped(tile.SliceAt[int8](indices, n))
-			}
-			if padded := w.padded.Start(); n%simd.HotGroup != 0 { // the loop reads whole groups
-				copy(tile.BytesAt(padded, n), tile.BytesAt(indices, n))
-				indices = padded
+				wrap(tile.SliceAt[int8](indices, n), int8(p.Op.Hot.Depth))
 			}
 			for plane := range h.planes {
 				dst := out.At(t.Offset[device.Out] + first*h.beside + plane*h.planeStride)
@@ -87,15 +84,16 @@ func (w *worker) hotLineTiles(from, to int) {
 	w.carrier.Drain()
 }
 
-// smallIndices returns a run of X as int8. Those that saturate are past the depth, and NaN is made so.
-func (w *worker) smallIndices(x tile.Patch) unsafe.Pointer {
-	dtype, n := x.DType, x.Lens[tile.RunAxis]
+// smallIndices returns n indices as int8, in scratch memory that the loop may overrun. Those that saturate are past
+// the depth, and NaN is made so.
+func (w *worker) smallIndices(x unsafe.Pointer, dtype shape.DType, n int) unsafe.Pointer {
+	indices := w.indices.Start()
+	w.carrier.Convert(indices, shape.Int8, x, dtype, n)
 	if !dtype.IsFloat() {
-		return w.carrier.Gather(&w.x, x, shape.Int8)
+		return indices
 	}
-	floats, indices, isNaN := w.floats.Start(), w.indices.Start(), w.isNaN.Start()
-	w.carrier.Convert(floats, dtype, w.carrier.Gather(&w.x, x, dtype), dtype, n)
-	w.carrier.Convert(indices, shape.Int8, floats, dtype, n)
+	floats, isNaN := w.floats.Start(), w.isNaN.Start()
+	w.carrier.Convert(floats, dtype, x, dtype, n) // a copy, since the loop reads whole blocks
 	step := simd.Block * dtype.Size()
 	w.sweep = simd.Sweep{Rows: 1, Blocks: tile.CeilDiv(n, simd.Block), XStep: step, YStep: step, Mode: simd.Invert}
 	w.plan.Route.Loops.Compare[dtype][simd.Equal](isNaN, floats, floats, &w.sweep)
@@ -106,12 +104,11 @@ func (w *worker) smallIndices(x tile.Patch) unsafe.Pointer {
 	return indices
 }
 
-func (w *worker) wrapped(indices []int8) unsafe.Pointer {
-	buffer, depth := w.indices.Start(), int8(w.plan.Op.Hot.Depth)
-	for i, wrapped := 0, tile.SliceAt[int8](buffer, len(indices)); i < len(indices); i++ {
-		wrapped[i] = indices[i] + depth&(indices[i]>>7)
+// wrap makes negative indices count from the depth.
+func wrap(indices []int8, depth int8) {
+	for i, index := range indices {
+		indices[i] += depth & (index >> 7)
 	}
-	return buffer
 }
 
 // hotLine writes the cells of n indices, whose classes count from first.

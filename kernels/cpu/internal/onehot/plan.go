@@ -36,7 +36,6 @@ type worker struct {
 
 	sweep         simd.Sweep
 	floats, isNaN tile.Scratch
-	padded        tile.Scratch // indices that do not fill their last group
 }
 
 var (
