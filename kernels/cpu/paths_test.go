@@ -122,7 +122,7 @@ func TestPixelsWithATinyStd(t *testing.T) {
 	}, func(i int) float64 { return (x.values[i%n*channels+i/n] - 1) / std })
 }
 
-func TestFewClasses(t *testing.T) {
+func TestOneHots(t *testing.T) {
 	type hot struct {
 		n, depth int
 		from, to tadpole.DType
@@ -131,6 +131,8 @@ func TestFewClasses(t *testing.T) {
 		hot{4113, 3, tadpole.Float64, tadpole.Uint8}, hot{4097, 1, tadpole.Int8, tadpole.Float32}, hot{8192, 4, tadpole.Int64, tadpole.Int16},
 		hot{257, 127, tadpole.Int32, tadpole.Int16}, hot{257, 128, tadpole.Int16, tadpole.Uint8}, hot{49, 32, tadpole.Float16, tadpole.Int64},
 		hot{49, 33, tadpole.Int64, tadpole.Float64}, hot{4099, 5, tadpole.Float32, tadpole.Float64},
+		hot{2100, 129, tadpole.Int16, tadpole.Uint8}, hot{133, 1000, tadpole.Float32, tadpole.Float32},
+		hot{19, 2048, tadpole.Int64, tadpole.Int64}, hot{3, 2049, tadpole.Int64, tadpole.Int64},
 	) {
 		indices := dense.input(c.from, -c.depth-2, c.depth+2, c.n)
 		for axis, dims := range [][]int{{c.depth, c.n}, {c.n, c.depth}} {

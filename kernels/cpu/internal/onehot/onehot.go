@@ -16,6 +16,13 @@ import (
 // class is an operand without memory, whose offset counts along the new axis.
 const class = device.Y
 
+const (
+	// canvasBytes leaves a canvas that is written out room in the first-level cache.
+	canvasBytes = tile.ScratchBytes / 2
+	// Up to paintedBytes of classes for each index, it is quicker to blank a canvas than to put its spots out.
+	paintedBytes = 2 * simd.Line
+)
+
 func (p *plan) oneHot() {
 	core, l := p.Op.Args[device.Out].Core, &p.Loop
 	l.Offset[class] = p.Op.Hot.First
@@ -27,6 +34,10 @@ func (p *plan) oneHot() {
 		p.eachTile((*worker).hotLineTiles)
 		return
 	}
+	if p.planHotRows() {
+		p.eachTile((*worker).hotRowTiles)
+		return
+	}
 
 	// A tile takes several classes at once, so that its indices are read once for all of them.
 	const classes, indices = 32, tile.ScratchBytes / 8
@@ -34,7 +45,7 @@ func (p *plan) oneHot() {
 	lim := tile.Limits{Rank: tile.Rank, Cross: tile.NoAxis}
 	lim.Volume = min(tile.ScratchBytes/size, indices*min(core.Len, classes))
 	if p.Knobs != 0 {
-		lim.Volume /= 2 // the canvas must stay in the first-level cache
+		lim.Volume = min(lim.Volume, canvasBytes/size)
 	}
 	for a := range l.Rank - 1 {
 		if l.Axes[a].Stride[class] != 0 {
@@ -51,15 +62,7 @@ func (p *plan) oneHot() {
 func (w *worker) oneHotTiles(from, to int) {
 	p := w.plan
 	out, canvas, paint := &p.Args[device.Out], w.canvas.Start(), painters[p.Args[device.Out].Size]
-	on, off := unsafe.Pointer(&w.on), unsafe.Pointer(&w.off)
-	number.Number{DType: out.DType, Bits: p.Op.Hot.On}.Store(tile.BytesAt(on, 8), 0)
-	number.Number{DType: out.DType, Bits: p.Op.Hot.Off}.Store(tile.BytesAt(off, 8), 0)
-	blank := func(dst unsafe.Pointer, n int) {
-		whole, m := tile.Box{1, 1, 1, n}, &w.blank
-		m.Plan(p.Route.Loops, out.Size, whole, whole.Gapless(), tile.Box{})
-		m.Run(&w.carrier, dst, off, false)
-	}
-
+	on, off := w.colours()
 	primed := false
 	w.cursor.Seek(&p.Tiles, from)
 	for range to - from {
@@ -67,21 +70,36 @@ func (w *worker) oneHotTiles(from, to int) {
 		spots, dst := w.findSpots(&t), p.Patch(device.Out, &t)
 		if !w.carrier.Route.Paced() && dst.IsGapless() {
 			// An output that stays in the cache is its own canvas.
-			blank(dst.Base, t.Lens.Volume())
+			w.blank(dst.Base, t.Lens.Volume())
 			paint(dst.Base, spots, on)
 			continue
 		}
 		if !primed {
-			blank(canvas, p.Tiles.Full.Volume())
+			w.blank(canvas, p.Tiles.Full.Volume())
 		}
 		paint(canvas, spots, on)
 		p.PrefetchNext(&w.carrier, &w.cursor)
 		w.carrier.Scatter(&w.out, dst, canvas, t.Lens.Gapless(), out.DType)
-		// With few classes it is quicker to blank the whole canvas again.
-		if primed = spots.classes*out.Size > 2*simd.Line; primed {
+		if primed = spots.classes*out.Size > paintedBytes; primed {
 			paint(canvas, spots, off)
 		}
 	}
+}
+
+// colours returns an element that is on, and one that is off.
+func (w *worker) colours() (on, off unsafe.Pointer) {
+	hot, dtype := &w.plan.Op.Hot, w.plan.Args[device.Out].DType
+	on, off = unsafe.Pointer(&w.on), unsafe.Pointer(&w.off)
+	number.Number{DType: dtype, Bits: hot.On}.Store(tile.BytesAt(on, 8), 0)
+	number.Number{DType: dtype, Bits: hot.Off}.Store(tile.BytesAt(off, 8), 0)
+	return on, off
+}
+
+// blank fills n elements with the off of colours.
+func (w *worker) blank(dst unsafe.Pointer, n int) {
+	whole := tile.Box{1, 1, 1, n}
+	w.blanker.Plan(w.plan.Route.Loops, w.plan.Args[device.Out].Size, whole, whole.Gapless(), tile.Box{})
+	w.blanker.Run(&w.carrier, dst, unsafe.Pointer(&w.off), false)
 }
 
 // spots say which elements of a gapless tile are on.
@@ -101,19 +119,17 @@ func (w *worker) findSpots(t *tile.Tile) spots {
 		classes, inner, step = t.Lens[a], t.Lens.Gapless()[a], strides[a]
 		x.Lens[a] = 1
 	}
-	indices := w.wideIndices(x)
-	if p.Op.Hot.WrapNegative {
-		wrapped, depth := tile.SliceAt[int64](w.indices.Start(), len(indices)), int64(p.Op.Hot.Depth)
-		for i, index := range indices {
-			wrapped[i] = index + depth&(index>>63)
-		}
-		indices = wrapped
-	}
-	lowest := min(step, 0) * (classes - 1) // from the tile's own first class
-	places := tile.SliceAt[int32](w.places.Start(), len(indices))
-	if form := [...]int{len(indices), classes, inner, step}; form != w.placed {
+	indices := w.classesOf(x)
+	lowest := t.Offset[class] + min(step, 0)*(classes-1)
+	return spots{indices, w.findPlaces(len(indices), classes, inner, step), int64(lowest), classes, inner * step}
+}
+
+// findPlaces returns the places of n spots. The classes lie inner elements apart, and descend if step is negative.
+func (w *worker) findPlaces(n, classes, inner, step int) []int32 {
+	places := tile.SliceAt[int32](w.places.Start(), n)
+	if form := [...]int{n, classes, inner, step}; form != w.placed {
 		w.placed = form
-		place, left := -lowest*inner, inner
+		place, left := -min(step, 0)*(classes-1)*inner, inner
 		for i := range places {
 			places[i] = int32(place)
 			place, left = place+1, left-1
@@ -122,7 +138,20 @@ func (w *worker) findSpots(t *tile.Tile) spots {
 			}
 		}
 	}
-	return spots{indices, places, int64(t.Offset[class] + lowest), classes, inner * step}
+	return places
+}
+
+// classesOf returns the classes that a patch of X names.
+func (w *worker) classesOf(x tile.Patch) []int64 {
+	indices, hot := w.wideIndices(x), &w.plan.Op.Hot
+	if !hot.WrapNegative {
+		return indices
+	}
+	wrapped := tile.SliceAt[int64](w.indices.Start(), len(indices))
+	for i, index := range indices {
+		wrapped[i] = index + int64(hot.Depth)&(index>>63)
+	}
+	return wrapped
 }
 
 // wideIndices returns a patch of X as int64. Those that saturate are past any depth, and so is NaN.

@@ -1,5 +1,5 @@
-// Package onehot runs OneHot. Many classes are painted on a canvas (onehot.go), and few go through a vector
-// loop (hotlines.go).
+// Package onehot runs OneHot. Many classes are painted on a canvas (onehot.go and hotrows.go), and few go through a
+// vector loop (hotlines.go).
 package onehot
 
 import (
@@ -14,7 +14,8 @@ import (
 // A plan is a job, and what is decided about it before its goroutines start.
 type plan struct {
 	job.Job
-	lines hotLines
+	lines      hotLines
+	canvasRows int // see planHotRows
 
 	body func(w *worker, from, to int)
 	own  worker // the caller's
@@ -29,7 +30,7 @@ type worker struct {
 	indices tile.Scratch // those that are not X's own
 
 	on, off uint64
-	blank   carry.Move
+	blanker carry.Move
 	canvas  tile.Scratch
 	places  tile.Scratch // see spots
 	placed  [4]int       // the form of the tile that they are for
