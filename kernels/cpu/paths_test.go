@@ -171,7 +171,10 @@ func TestSequences(t *testing.T) {
 }
 
 func TestMoves(t *testing.T) {
-	for _, c := range thinned([][3]int{{17, 683, 3}, {3, 4099, 3}, {600, 11, 5}, {70, 511, 1}, {20, 2047, 1}, {2, 20011, 1}, {9, 2112, 2}, {33, 65, 16}}...) {
+	for _, c := range thinned([][3]int{
+		{17, 683, 3}, {3, 4099, 3}, {600, 11, 5}, {70, 511, 1}, {20, 2047, 1}, {2, 20011, 1}, {9, 2112, 2}, {33, 65, 16},
+		{21, 256, 3}, {5, 1920, 3}, {2, 4160, 3}, {40, 64, 3},
+	}...) {
 		n, cell := c[1], c[2]
 		for _, dtype := range []tadpole.DType{tadpole.Uint8, tadpole.Float32} {
 			x := dense.input(dtype, 0, 255, c[:]...)

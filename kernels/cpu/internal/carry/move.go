@@ -17,6 +17,7 @@ type Move struct {
 	axes    [tile.Rank]Span // in the order that they are walked
 	start   Span            // the byte offsets of the first element walked
 
+	mirror        simd.LinesFunc // reverses a run of whole cache lines, if the move does that and there is such a loop
 	shuffle       shuffle
 	transposition transposition
 }
@@ -87,7 +88,12 @@ func (m *Move) Plan(loops *simd.Set, size int, lens, dst, src tile.Box) {
 			m.dropRun()
 		}
 	}
-	m.kind = m.choose(l.loops)
+	m.kind, m.mirror = m.choose(l.loops), nil
+	if m.kind == moveReversed {
+		m.mirror = loops.ReverseLines[m.width]
+	} else if m.kind == moveShuffled && m.shuffle.reversesPixels(m.axes[tile.RunAxis]) {
+		m.mirror = loops.ReversePixels
+	}
 	for a := range m.axes[:tile.RunAxis] {
 		if m.axes[a].Src < 0 {
 			m.flip(&m.axes[a])

@@ -100,9 +100,9 @@ func (m *Move) inPieces(c *Carrier, dst, src unsafe.Pointer, cell int) {
 		switch {
 		case m.kind == moveRuns:
 			c.writeLines(to, from, bytes, fetchSrc, fetchDst)
-		case m.kind == moveReversed && loops.CopyLines != nil && bytes%simd.Line == 0 && (!stream || !isRagged(to, 0)):
+		case m.mirror != nil && bytes%simd.Line == 0 && (!stream || !isRagged(to, 0)):
 			low := unsafe.Add(from, cell-bytes)
-			loops.ReverseLines[cell](to, low, bytes/simd.Line, fetchSrc, fetchDst, c.StoreMode())
+			m.mirror(to, low, bytes/simd.Line, fetchSrc, fetchDst, c.StoreMode())
 		case m.kind == moveShuffled && c.Route.Ahead > 0 && !stream:
 			m.shuffle.runFetching(loops, to, from, Span{n, run.Dst, run.Src}, fetchSrc, fetchDst)
 		case m.kind == moveShuffled && c.Route.Ahead > 0:

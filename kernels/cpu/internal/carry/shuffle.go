@@ -72,6 +72,12 @@ func (m *Move) planShuffle() bool {
 	return true
 }
 
+// reversesPixels reports whether the shuffle does no more than reverse a row of 3-byte cells.
+func (s *shuffle) reversesPixels(along Span) bool {
+	first := s.order[0]
+	return s.cell == 3 && along.Src == -3 && s.order[1] == first+1 && s.order[2] == first+2
+}
+
 // plane gives a row whole groups to its end, if what they overrun is the next row: that is written afterward,
 // and has bytes to read on the side where the window has spare ones.
 func (s *shuffle) plane(loops *simd.Set, dst, src unsafe.Pointer, rows, along Span) {

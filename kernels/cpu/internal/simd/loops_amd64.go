@@ -111,6 +111,7 @@ func (s *Set) addAVX2() {
 	s.ReverseLines[2] = reverseLines2AVX2
 	s.ReverseLines[4] = reverseLines4AVX2
 	s.ReverseLines[8] = reverseLines8AVX2
+	s.ReversePixels = reversePixelsAVX2
 	s.setSums(shape.Float32, 0, 4, sumRowsFloat32AVX2, sumColumnsFloat32AVX2)
 	s.Rows[shape.Float32][0] = orShort(4, sumRowsFloat32AVX2, s.Rows[shape.Float32][0])
 	s.setSums(shape.Float32, 1, 4, sumRowsFloat32FullAVX2, sumColumnsFloat32FullAVX2)
@@ -233,6 +234,7 @@ func (s *Set) addAVX512() {
 	s.ReverseLines[2] = reverseLines2AVX512
 	s.ReverseLines[4] = reverseLines4AVX512
 	s.ReverseLines[8] = reverseLines8AVX512
+	s.ReversePixels = reversePixelsAVX512
 	s.setSums(shape.Float32, 0, 8, sumRowsFloat32AVX512, sumColumnsFloat32AVX512)
 	s.Rows[shape.Float32][0] = orShort(8, sumRowsFloat32AVX512, s.Rows[shape.Float32][0])
 	s.setSums(shape.Float32, 1, 8, sumRowsFloat32FullAVX512, sumColumnsFloat32FullAVX512)
@@ -596,6 +598,9 @@ func reverseLines4AVX2(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead ui
 func reverseLines8AVX2(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
+func reversePixelsAVX2(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead uintptr, mode Mode)
+
+//go:noescape
 func sumRowsFloat32AVX2(sums *Sums, x unsafe.Pointer, rows, n, stride int)
 
 //go:noescape
@@ -906,6 +911,9 @@ func reverseLines4AVX512(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead 
 
 //go:noescape
 func reverseLines8AVX512(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead uintptr, mode Mode)
+
+//go:noescape
+func reversePixelsAVX512(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
 func sumRowsFloat32AVX512(sums *Sums, x unsafe.Pointer, rows, n, stride int)

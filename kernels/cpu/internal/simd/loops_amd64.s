@@ -12099,6 +12099,193 @@ stream_done:
 	VZEROUPPER
 	RET
 
+// func reversePixelsAVX2(dst uintptr, src uintptr, lines int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// Requires: AVX, AVX2, MMX+
+TEXT ·reversePixelsAVX2(SB), NOSPLIT, $0-48
+	MOVQ           dst+0(FP), AX
+	MOVQ           src+8(FP), CX
+	MOVQ           lines+16(FP), DX
+	MOVQ           srcAhead+24(FP), BX
+	MOVQ           dstAhead+32(FP), SI
+	VBROADCASTI128 constfd211145<>+0(SB), Y0
+	VMOVUPS        const0c5d0b85<>+0(SB), Y1
+	VMOVUPS        const0c5d0b85<>+1(SB), Y2
+	VMOVUPS        const0c5d0b85<>+2(SB), Y3
+	MOVQ           DX, DI
+	SHLQ           $0x06, DI
+	ADDQ           DI, AX
+	MOVQ           mode+40(FP), DI
+	TESTQ          $0x00000008, DI
+	JZ             no_stream
+	SUBQ           $0x00000003, DX
+	JL             streamed_done
+
+streamed:
+	PREFETCHT0 (BX)
+	VMOVUPS    (CX), Y4
+	VPERM2I128 $0x01, Y4, Y4, Y5
+	VPALIGNR   $0x0e, Y5, Y4, Y5
+	VMOVUPS    2(CX), Y6
+	VPBLENDVB  Y1, Y6, Y4, Y6
+	VPBLENDVB  Y2, Y5, Y6, Y5
+	VPSHUFB    Y0, Y5, Y4
+	VPERM2I128 $0x01, Y4, Y4, Y4
+	VMOVNTDQ   Y4, -32(AX)
+	VMOVUPS    32(CX), Y4
+	VMOVUPS    30(CX), Y5
+	VMOVUPS    34(CX), Y6
+	VPBLENDVB  Y3, Y6, Y4, Y6
+	VPBLENDVB  Y1, Y5, Y6, Y5
+	VPSHUFB    Y0, Y5, Y4
+	VPERM2I128 $0x01, Y4, Y4, Y4
+	VMOVNTDQ   Y4, -64(AX)
+	PREFETCHT0 64(BX)
+	VMOVUPS    64(CX), Y4
+	VMOVUPS    62(CX), Y5
+	VMOVUPS    66(CX), Y6
+	VPBLENDVB  Y2, Y6, Y4, Y6
+	VPBLENDVB  Y3, Y5, Y6, Y5
+	VPSHUFB    Y0, Y5, Y4
+	VPERM2I128 $0x01, Y4, Y4, Y4
+	VMOVNTDQ   Y4, -96(AX)
+	VMOVUPS    96(CX), Y4
+	VMOVUPS    94(CX), Y5
+	VMOVUPS    98(CX), Y6
+	VPBLENDVB  Y1, Y6, Y4, Y6
+	VPBLENDVB  Y2, Y5, Y6, Y5
+	VPSHUFB    Y0, Y5, Y4
+	VPERM2I128 $0x01, Y4, Y4, Y4
+	VMOVNTDQ   Y4, -128(AX)
+	PREFETCHT0 128(BX)
+	VMOVUPS    128(CX), Y4
+	VMOVUPS    126(CX), Y5
+	VMOVUPS    130(CX), Y6
+	VPBLENDVB  Y3, Y6, Y4, Y6
+	VPBLENDVB  Y1, Y5, Y6, Y5
+	VPSHUFB    Y0, Y5, Y4
+	VPERM2I128 $0x01, Y4, Y4, Y4
+	VMOVNTDQ   Y4, -160(AX)
+	VMOVUPS    160(CX), Y4
+	VMOVUPS    158(CX), Y5
+	VPERM2I128 $0x01, Y4, Y4, Y6
+	VPALIGNR   $0x02, Y4, Y6, Y6
+	VPBLENDVB  Y2, Y6, Y4, Y6
+	VPBLENDVB  Y3, Y5, Y6, Y5
+	VPSHUFB    Y0, Y5, Y4
+	VPERM2I128 $0x01, Y4, Y4, Y4
+	VMOVNTDQ   Y4, -192(AX)
+	ADDQ       $0x000000c0, CX
+	ADDQ       $0x000000c0, BX
+	ADDQ       $0x000000c0, SI
+	SUBQ       $0x000000c0, AX
+	SUBQ       $0x00000003, DX
+	JGE        streamed
+
+streamed_done:
+	ADDQ $0x00000003, DX
+	JMP  stream_done
+
+no_stream:
+	SUBQ $0x00000003, DX
+	JL   plain_done
+
+plain:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (SI)
+	VMOVUPS    (CX), Y4
+	VPERM2I128 $0x01, Y4, Y4, Y5
+	VPALIGNR   $0x0e, Y5, Y4, Y5
+	VMOVUPS    2(CX), Y6
+	VPBLENDVB  Y1, Y6, Y4, Y6
+	VPBLENDVB  Y2, Y5, Y6, Y5
+	VPSHUFB    Y0, Y5, Y4
+	VPERM2I128 $0x01, Y4, Y4, Y4
+	VMOVUPS    Y4, -32(AX)
+	VMOVUPS    32(CX), Y4
+	VMOVUPS    30(CX), Y5
+	VMOVUPS    34(CX), Y6
+	VPBLENDVB  Y3, Y6, Y4, Y6
+	VPBLENDVB  Y1, Y5, Y6, Y5
+	VPSHUFB    Y0, Y5, Y4
+	VPERM2I128 $0x01, Y4, Y4, Y4
+	VMOVUPS    Y4, -64(AX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 64(SI)
+	VMOVUPS    64(CX), Y4
+	VMOVUPS    62(CX), Y5
+	VMOVUPS    66(CX), Y6
+	VPBLENDVB  Y2, Y6, Y4, Y6
+	VPBLENDVB  Y3, Y5, Y6, Y5
+	VPSHUFB    Y0, Y5, Y4
+	VPERM2I128 $0x01, Y4, Y4, Y4
+	VMOVUPS    Y4, -96(AX)
+	VMOVUPS    96(CX), Y4
+	VMOVUPS    94(CX), Y5
+	VMOVUPS    98(CX), Y6
+	VPBLENDVB  Y1, Y6, Y4, Y6
+	VPBLENDVB  Y2, Y5, Y6, Y5
+	VPSHUFB    Y0, Y5, Y4
+	VPERM2I128 $0x01, Y4, Y4, Y4
+	VMOVUPS    Y4, -128(AX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 128(SI)
+	VMOVUPS    128(CX), Y4
+	VMOVUPS    126(CX), Y5
+	VMOVUPS    130(CX), Y6
+	VPBLENDVB  Y3, Y6, Y4, Y6
+	VPBLENDVB  Y1, Y5, Y6, Y5
+	VPSHUFB    Y0, Y5, Y4
+	VPERM2I128 $0x01, Y4, Y4, Y4
+	VMOVUPS    Y4, -160(AX)
+	VMOVUPS    160(CX), Y4
+	VMOVUPS    158(CX), Y5
+	VPERM2I128 $0x01, Y4, Y4, Y6
+	VPALIGNR   $0x02, Y4, Y6, Y6
+	VPBLENDVB  Y2, Y6, Y4, Y6
+	VPBLENDVB  Y3, Y5, Y6, Y5
+	VPSHUFB    Y0, Y5, Y4
+	VPERM2I128 $0x01, Y4, Y4, Y4
+	VMOVUPS    Y4, -192(AX)
+	ADDQ       $0x000000c0, CX
+	ADDQ       $0x000000c0, BX
+	ADDQ       $0x000000c0, SI
+	SUBQ       $0x000000c0, AX
+	SUBQ       $0x00000003, DX
+	JGE        plain
+
+plain_done:
+	ADDQ $0x00000003, DX
+
+stream_done:
+	VZEROUPPER
+	RET
+
+DATA const0c5d0b85<>+0(SB)/8, $0x00ff0000ff0000ff
+DATA const0c5d0b85<>+8(SB)/8, $0xff0000ff0000ff00
+DATA const0c5d0b85<>+16(SB)/8, $0x0000ff0000ff0000
+DATA const0c5d0b85<>+24(SB)/8, $0x00ff0000ff0000ff
+DATA const0c5d0b85<>+32(SB)/8, $0xff0000ff0000ff00
+DATA const0c5d0b85<>+40(SB)/8, $0x0000ff0000ff0000
+DATA const0c5d0b85<>+48(SB)/8, $0x00ff0000ff0000ff
+DATA const0c5d0b85<>+56(SB)/8, $0xff0000ff0000ff00
+DATA const0c5d0b85<>+64(SB)/8, $0x0000ff0000ff0000
+DATA const0c5d0b85<>+72(SB)/8, $0x00ff0000ff0000ff
+DATA const0c5d0b85<>+80(SB)/8, $0xff0000ff0000ff00
+DATA const0c5d0b85<>+88(SB)/8, $0x0000ff0000ff0000
+DATA const0c5d0b85<>+96(SB)/8, $0x00ff0000ff0000ff
+DATA const0c5d0b85<>+104(SB)/8, $0xff0000ff0000ff00
+DATA const0c5d0b85<>+112(SB)/8, $0x0000ff0000ff0000
+DATA const0c5d0b85<>+120(SB)/8, $0x00ff0000ff0000ff
+DATA const0c5d0b85<>+128(SB)/8, $0xff0000ff0000ff00
+DATA const0c5d0b85<>+136(SB)/8, $0x0000ff0000ff0000
+DATA const0c5d0b85<>+144(SB)/8, $0x00ff0000ff0000ff
+DATA const0c5d0b85<>+152(SB)/8, $0xff0000ff0000ff00
+DATA const0c5d0b85<>+160(SB)/8, $0x0000ff0000ff0000
+DATA const0c5d0b85<>+168(SB)/8, $0x00ff0000ff0000ff
+DATA const0c5d0b85<>+176(SB)/8, $0xff0000ff0000ff00
+DATA const0c5d0b85<>+184(SB)/8, $0x0000ff0000ff0000
+GLOBL const0c5d0b85<>(SB), RODATA|NOPTR, $192
+
 // func sumRowsFloat32AVX2(sums uintptr, x uintptr, rows int, n int, stride int)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·sumRowsFloat32AVX2(SB), NOSPLIT, $40-40
@@ -30496,6 +30683,119 @@ plain:
 	LEAQ       -64(AX), AX
 	DECQ       DX
 	JNZ        plain
+
+stream_done:
+	VZEROUPPER
+	RET
+
+// func reversePixelsAVX512(dst uintptr, src uintptr, lines int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·reversePixelsAVX512(SB), NOSPLIT, $0-48
+	MOVQ            dst+0(FP), AX
+	MOVQ            src+8(FP), CX
+	MOVQ            lines+16(FP), DX
+	MOVQ            srcAhead+24(FP), BX
+	MOVQ            dstAhead+32(FP), SI
+	VBROADCASTI32X4 constfd211145<>+0(SB), Z0
+	VMOVUPS         const0c5d0b85<>+0(SB), Z1
+	VMOVUPS         const0c5d0b85<>+1(SB), Z2
+	VMOVUPS         const0c5d0b85<>+2(SB), Z3
+	MOVQ            DX, DI
+	SHLQ            $0x06, DI
+	ADDQ            DI, AX
+	MOVQ            mode+40(FP), DI
+	TESTQ           $0x00000008, DI
+	JZ              no_stream
+	SUBQ            $0x00000003, DX
+	JL              streamed_done
+
+streamed:
+	PREFETCHT0 (BX)
+	VMOVUPS    (CX), Z4
+	VALIGNQ    $0x06, Z4, Z4, Z5
+	VPALIGNR   $0x0e, Z5, Z4, Z5
+	VMOVUPS    2(CX), Z6
+	VPTERNLOGD $0xe2, Z4, Z1, Z6
+	VPTERNLOGD $0xe2, Z6, Z2, Z5
+	VPSHUFB    Z0, Z5, Z4
+	VSHUFI64X2 $0x1b, Z4, Z4, Z4
+	VMOVNTDQ   Z4, -64(AX)
+	PREFETCHT0 64(BX)
+	VMOVUPS    64(CX), Z4
+	VMOVUPS    62(CX), Z5
+	VMOVUPS    66(CX), Z6
+	VPTERNLOGD $0xe2, Z4, Z2, Z6
+	VPTERNLOGD $0xe2, Z6, Z3, Z5
+	VPSHUFB    Z0, Z5, Z4
+	VSHUFI64X2 $0x1b, Z4, Z4, Z4
+	VMOVNTDQ   Z4, -128(AX)
+	PREFETCHT0 128(BX)
+	VMOVUPS    128(CX), Z4
+	VMOVUPS    126(CX), Z5
+	VALIGNQ    $0x02, Z4, Z4, Z6
+	VPALIGNR   $0x02, Z4, Z6, Z6
+	VPTERNLOGD $0xe2, Z4, Z3, Z6
+	VPTERNLOGD $0xe2, Z6, Z1, Z5
+	VPSHUFB    Z0, Z5, Z4
+	VSHUFI64X2 $0x1b, Z4, Z4, Z4
+	VMOVNTDQ   Z4, -192(AX)
+	ADDQ       $0x000000c0, CX
+	ADDQ       $0x000000c0, BX
+	ADDQ       $0x000000c0, SI
+	SUBQ       $0x000000c0, AX
+	SUBQ       $0x00000003, DX
+	JGE        streamed
+
+streamed_done:
+	ADDQ $0x00000003, DX
+	JMP  stream_done
+
+no_stream:
+	SUBQ $0x00000003, DX
+	JL   plain_done
+
+plain:
+	PREFETCHT0 (BX)
+	PREFETCHT0 (SI)
+	VMOVUPS    (CX), Z4
+	VALIGNQ    $0x06, Z4, Z4, Z5
+	VPALIGNR   $0x0e, Z5, Z4, Z5
+	VMOVUPS    2(CX), Z6
+	VPTERNLOGD $0xe2, Z4, Z1, Z6
+	VPTERNLOGD $0xe2, Z6, Z2, Z5
+	VPSHUFB    Z0, Z5, Z4
+	VSHUFI64X2 $0x1b, Z4, Z4, Z4
+	VMOVUPS    Z4, -64(AX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 64(SI)
+	VMOVUPS    64(CX), Z4
+	VMOVUPS    62(CX), Z5
+	VMOVUPS    66(CX), Z6
+	VPTERNLOGD $0xe2, Z4, Z2, Z6
+	VPTERNLOGD $0xe2, Z6, Z3, Z5
+	VPSHUFB    Z0, Z5, Z4
+	VSHUFI64X2 $0x1b, Z4, Z4, Z4
+	VMOVUPS    Z4, -128(AX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 128(SI)
+	VMOVUPS    128(CX), Z4
+	VMOVUPS    126(CX), Z5
+	VALIGNQ    $0x02, Z4, Z4, Z6
+	VPALIGNR   $0x02, Z4, Z6, Z6
+	VPTERNLOGD $0xe2, Z4, Z3, Z6
+	VPTERNLOGD $0xe2, Z6, Z1, Z5
+	VPSHUFB    Z0, Z5, Z4
+	VSHUFI64X2 $0x1b, Z4, Z4, Z4
+	VMOVUPS    Z4, -192(AX)
+	ADDQ       $0x000000c0, CX
+	ADDQ       $0x000000c0, BX
+	ADDQ       $0x000000c0, SI
+	SUBQ       $0x000000c0, AX
+	SUBQ       $0x00000003, DX
+	JGE        plain
+
+plain_done:
+	ADDQ $0x00000003, DX
 
 stream_done:
 	VZEROUPPER

@@ -167,6 +167,20 @@ func testLines(r *rig) {
 	}
 }
 
+func testReversePixels(r *rig) {
+	for lines := 3; r.ReversePixels != nil && lines <= 9; lines += 3 {
+		src := r.input(1, shape.Uint8, lines*Line)
+		for _, mode := range r.modes(Stream) {
+			r.check(shape.Uint8, len(src), func(dst unsafe.Pointer) { r.ReversePixels(dst, start(src), lines, 0, 0, mode) },
+				func(want []byte) {
+					for i := 0; i < len(src); i += 3 {
+						copy(want[i:i+3], src[len(src)-3-i:])
+					}
+				}, "lines", lines, "mode", mode)
+		}
+	}
+}
+
 func testOneHot(r *rig) {
 	if r.OneHot == nil {
 		return

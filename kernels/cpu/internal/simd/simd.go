@@ -141,6 +141,8 @@ type Set struct {
 	)
 	// ReverseLines reverses the order of all the elements.
 	ReverseLines ByWidth[LinesFunc]
+	// ReversePixels is ReverseLines for elements of three bytes. The lines are a multiple of three.
+	ReversePixels LinesFunc
 	// Fence makes streamed stores visible to other threads.
 	Fence func()
 }

@@ -87,6 +87,7 @@ func (v isa) lineMovers() {
 		install("s.ReverseLines[%d] = %s", width, function(fmt.Sprint("reverseLines", width, v.name), linesParams))
 		v.moveLines(v.repeat(reversedGroups(16, width)))
 	}
+	v.reversePixels()
 }
 
 // moveLines writes a LinesFunc. Given the order of each 16 bytes, it reverses: it reads forward and writes backward.
@@ -115,6 +116,68 @@ func (v isa) moveLines(order vector) {
 			}
 			ADDQ(U8(line), i)
 			LEAQ(at(dst, step), dst)
+		})
+	})
+	done()
+}
+
+// reversePixels takes three lines at a time. It exchanges the outer bytes of each pixel, and then reverses all bytes.
+func (v isa) reversePixels() {
+	const turn = 3 * line
+	install("s.ReversePixels = %s", function("reversePixels"+v.name, linesParams))
+	dst, src, lines := param("dst"), param("src"), param("lines")
+	srcAhead, dstAhead, order := param("srcAhead"), param("dstAhead"), v.repeat(reversedGroups(16, 1))
+	var firsts [3]vector // each marks the first bytes of pixels, in a vector that starts so far into one
+	for phase := range firsts {
+		firsts[phase] = v.load(constant(tiled([]byte{0xff, 0, 0}, turn)).Offset(phase))
+	}
+	// moved returns the vector x at an offset, as if read two bytes earlier or later. It reads nothing outside the turn.
+	moved := func(x vector, offset, by int) vector {
+		if 0 <= offset+by && offset+by+v.bytes <= turn {
+			return v.load(at(src, offset+by))
+		}
+		rotated := v.vector()
+		if v == avx512 {
+			VALIGNQ(U8(by&7), x, x, rotated)
+		} else {
+			VPERM2I128(U8(1), x, x, rotated)
+		}
+		if by < 0 {
+			VPALIGNR(U8(16+by), rotated, x, rotated)
+		} else {
+			VPALIGNR(U8(by), x, rotated, rotated)
+		}
+		return rotated
+	}
+	blend := func(x, other, mask vector) vector { // it spoils other
+		if v == avx512 {
+			VPTERNLOGD(U8(0xe2), x, mask, other)
+		} else {
+			VPBLENDVB(mask, other, x, other)
+		}
+		return other
+	}
+	size := copyOf(lines)
+	SHLQ(U8(6), size)
+	ADDQ(size, dst)
+	v.eitherStore("stream", param("mode"), func(label string, store storer) {
+		whileLeft(label, lines, 3, func() {
+			for offset := 0; offset < turn; offset += v.bytes {
+				if offset%line == 0 {
+					PREFETCHT0(at(srcAhead, offset))
+				}
+				if offset%line == 0 && label == plainStores {
+					PREFETCHT0(at(dstAhead, offset))
+				}
+				x := v.load(at(src, offset))
+				earlier, later := moved(x, offset, -2), moved(x, offset, 2)
+				x = blend(blend(x, later, firsts[offset%3]), earlier, firsts[(offset+1)%3])
+				store(at(dst, -offset-v.bytes), v.reversed(x, order))
+			}
+			for _, pointer := range []reg.Register{src, srcAhead, dstAhead} {
+				ADDQ(U32(turn), pointer)
+			}
+			SUBQ(U32(turn), dst)
 		})
 	})
 	done()
