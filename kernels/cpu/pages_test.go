@@ -112,6 +112,26 @@ func TestShortRowsBeforeAHole(t *testing.T) {
 	})
 }
 
+// The loops that reverse whole lines read around their rows, but not around the tensor.
+func TestLongRowsBetweenHoles(t *testing.T) {
+	page := os.Getpagesize()
+	data := beforeAHole(t, 4*page)[:4*page]
+	if err := unix.Mprotect(data[:page], unix.PROT_NONE); err != nil {
+		t.Fatal(err)
+	}
+	sequences := must(tadpole.FromSlice(data[page:], 3*page/1024, 1024))
+	pixels := must(tadpole.FromSlice(data[page:], page/512, 512, 3))
+	lengths := must(tadpole.FromSlice(slices.Repeat([]int64{65}, sequences.Dim(0))))
+	everyWay(t, func(t *testing.T, eng *tadpole.Engine) {
+		_, forward := eng.ReverseSequence(nil, sequences, lengths, tadpole.SequenceOptions{})
+		_, backward := eng.ReverseSequence(nil, must(sequences.Flip(0)), lengths, tadpole.SequenceOptions{})
+		_, mirrored := eng.Reverse(nil, pixels, 1)
+		if err := errors.Join(forward, backward, mirrored); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
 func TestAFaultInAProgramIsAnError(t *testing.T) {
 	const n = 1 << 16
 	x := must(tadpole.FromBytes(tadpole.Float32, beforeAHole(t, n)[:n+1024], n/4+256))

@@ -13,45 +13,40 @@ import (
 func (w *worker) byLines(s *sequences) bool {
 	route, cell := &w.carrier.Route, w.plan.cell
 	bytes := s.steps * cell
-	return cell <= 8 && route.Loops.ReverseLines[cell] != nil && s.along == spanOf(s.steps, cell, cell) &&
+	return cell <= 8 && route.Loops.ReverseStart[cell] != nil && s.along == spanOf(s.steps, cell, cell) &&
 		carry.VisitBytes/2 <= bytes && bytes <= tile.UsualBytes &&
+		(s.across.Src == 0 || tile.Abs(s.across.Src) >= simd.Line) && // so that only the lowest has no line before it
 		(!route.Stream || (int(uintptr(s.dst))|s.across.Dst|bytes)%simd.Line == 0)
 }
 
-// reverseByLines writes each sequence as cache lines, while a later one is prefetched: those that are reversed, those
-// that are copied, and the seam between them.
+// reverseByLines writes each sequence as cache lines, while a later one is prefetched.
 func (w *worker) reverseByLines(s *sequences) {
 	const line = simd.Line
-	loops, cell, mode, scratch := w.plan.Route.Loops, w.plan.cell, w.carrier.StoreMode(), w.padded.Start()
-	bytes, reverse := s.steps*cell, loops.ReverseLines[cell]
-	later := tile.CeilDiv(w.carrier.Route.Ahead, bytes)
-	w.carrier.Weave(s.across.N, 1, 1, func(i, _, _ int) {
-		dst, src := unsafe.Add(s.dst, i*s.across.Dst), unsafe.Add(s.src, i*s.across.Src)
+	route, cell, mode := &w.carrier.Route, w.plan.cell, w.carrier.StoreMode()
+	bytes, reverse := s.steps*cell, route.Loops.ReverseStart[cell]
+	later, piece := tile.CeilDiv(route.Ahead, bytes), bytes
+	if route.Weave {
+		piece = carry.VisitBytes
+	}
+
+	// The loop reads a little before a sequence, so the lowest is read from a copy.
+	lowest, copied := unsafe.Add(s.src, min(0, (s.across.N-1)*s.across.Src)), unsafe.Add(w.padded.Start(), line)
+	copy(tile.BytesAt(copied, bytes), tile.BytesAt(lowest, bytes))
+
+	w.carrier.Weave(s.across.N, bytes, piece, func(i, first, count int) {
+		dst, src, flipped := unsafe.Add(s.dst, i*s.across.Dst), unsafe.Add(s.src, i*s.across.Src), s.length(i)*cell
 		srcAhead, dstAhead := uintptr(src)+uintptr(later*s.across.Src), uintptr(dst)+uintptr(later*s.across.Dst)
-		// write copies n bytes to an offset in the sequence.
-		write := func(at int, from unsafe.Pointer, n int) {
-			if n >= line {
-				loops.CopyLines(unsafe.Add(dst, at), from, n/line, srcAhead+uintptr(at), dstAhead+uintptr(at), mode)
-			}
-			if whole := n &^ (line - 1); whole < n {
-				copy(tile.BytesAt(unsafe.Add(dst, at), n)[whole:], tile.BytesAt(from, n)[whole:])
-			}
+		if src == lowest {
+			src = copied
 		}
-		flipped := s.length(i) * cell
-		seam, rest := flipped&^(line-1), flipped%line
-		if seam > 0 {
-			reverse(dst, unsafe.Add(src, rest), seam/line, srcAhead, dstAhead, mode)
+		write := func(at, lines int) {
+			left := max(flipped-at, 0)
+			reverse(unsafe.Add(dst, at), unsafe.Add(src, at), lines, min(left, lines*line), left-at,
+				srcAhead+uintptr(at), dstAhead+uintptr(at), mode)
 		}
-		if seam == bytes {
-			return
+		write(first, count/line)
+		if count%line != 0 {
+			write(bytes-line, 1)
 		}
-		// The seam starts with the end of the first line, reversed. It is written last, when its parts have settled.
-		joined, size := unsafe.Add(scratch, line-rest), min(line, bytes-seam)
-		copy(tile.BytesAt(joined, size), tile.BytesAt(unsafe.Add(src, seam), size))
-		reverse(scratch, src, 1, srcAhead, dstAhead, 0)
-		if after := seam + size; after < bytes {
-			write(after, unsafe.Add(src, after), bytes-after)
-		}
-		write(seam, joined, size)
 	})
 }

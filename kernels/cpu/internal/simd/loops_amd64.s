@@ -11937,6 +11937,174 @@ stream_done:
 	VZEROUPPER
 	RET
 
+// func reverseStart1AVX2(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// Requires: AVX, AVX2, MMX+
+TEXT ·reverseStart1AVX2(SB), NOSPLIT, $0-64
+	MOVQ           dst+0(FP), AX
+	MOVQ           src+8(FP), CX
+	MOVQ           end+32(FP), DX
+	MOVQ           lines+16(FP), BX
+	MOVQ           flipped+24(FP), SI
+	MOVQ           srcAhead+40(FP), DI
+	MOVQ           dstAhead+48(FP), R8
+	VBROADCASTI128 constfd211145<>+0(SB), Y0
+	MOVQ           SI, R9
+	ADDQ           CX, DX
+	SHLQ           $0x06, BX
+	ANDQ           $-64, R9
+	XORQ           R10, R10
+	LEAQ           constd13e5385<>+64(SB), R11
+	ADDQ           R9, R11
+	SUBQ           SI, R11
+	MOVQ           mode+56(FP), R12
+	TESTQ          $0x00000008, R12
+	JZ             no_stream
+	CMPQ           R10, R9
+	JGE            streamed_reversed_done
+
+streamed_reversed:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    -32(DX), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVNTDQ   Y1, (AX)(R10*1)
+	VMOVUPS    -64(DX), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVNTDQ   Y1, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, R9
+	JL         streamed_reversed
+
+streamed_reversed_done:
+	CMPQ R10, SI
+	JGE  streamed_seam_done
+
+streamed_seam:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    (CX)(R10*1), Y1
+	VMOVUPS    -32(DX), Y2
+	VPSHUFB    Y0, Y2, Y2
+	VPERM2I128 $0x01, Y2, Y2, Y2
+	VMOVUPS    (R11), Y3
+	VPBLENDVB  Y3, Y2, Y1, Y2
+	VMOVNTDQ   Y2, (AX)(R10*1)
+	VMOVUPS    32(CX)(R10*1), Y1
+	VMOVUPS    -64(DX), Y2
+	VPSHUFB    Y0, Y2, Y2
+	VPERM2I128 $0x01, Y2, Y2, Y2
+	VMOVUPS    32(R11), Y3
+	VPBLENDVB  Y3, Y2, Y1, Y2
+	VMOVNTDQ   Y2, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, SI
+	JL         streamed_seam
+
+streamed_seam_done:
+	CMPQ R10, BX
+	JGE  streamed_copied_done
+
+streamed_copied:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    (CX)(R10*1), Y0
+	VMOVNTDQ   Y0, (AX)(R10*1)
+	VMOVUPS    32(CX)(R10*1), Y0
+	VMOVNTDQ   Y0, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, BX
+	JL         streamed_copied
+
+streamed_copied_done:
+	JMP stream_done
+
+no_stream:
+	CMPQ R10, R9
+	JGE  plain_reversed_done
+
+plain_reversed:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    -32(DX), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVUPS    Y1, (AX)(R10*1)
+	VMOVUPS    -64(DX), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVUPS    Y1, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, R9
+	JL         plain_reversed
+
+plain_reversed_done:
+	CMPQ R10, SI
+	JGE  plain_seam_done
+
+plain_seam:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    (CX)(R10*1), Y1
+	VMOVUPS    -32(DX), Y2
+	VPSHUFB    Y0, Y2, Y2
+	VPERM2I128 $0x01, Y2, Y2, Y2
+	VMOVUPS    (R11), Y3
+	VPBLENDVB  Y3, Y2, Y1, Y2
+	VMOVUPS    Y2, (AX)(R10*1)
+	VMOVUPS    32(CX)(R10*1), Y1
+	VMOVUPS    -64(DX), Y2
+	VPSHUFB    Y0, Y2, Y2
+	VPERM2I128 $0x01, Y2, Y2, Y2
+	VMOVUPS    32(R11), Y3
+	VPBLENDVB  Y3, Y2, Y1, Y2
+	VMOVUPS    Y2, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, SI
+	JL         plain_seam
+
+plain_seam_done:
+	CMPQ R10, BX
+	JGE  plain_copied_done
+
+plain_copied:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    (CX)(R10*1), Y0
+	VMOVUPS    Y0, (AX)(R10*1)
+	VMOVUPS    32(CX)(R10*1), Y0
+	VMOVUPS    Y0, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, BX
+	JL         plain_copied
+
+plain_copied_done:
+stream_done:
+	VZEROUPPER
+	RET
+
+DATA constd13e5385<>+0(SB)/8, $0xffffffffffffffff
+DATA constd13e5385<>+8(SB)/8, $0xffffffffffffffff
+DATA constd13e5385<>+16(SB)/8, $0xffffffffffffffff
+DATA constd13e5385<>+24(SB)/8, $0xffffffffffffffff
+DATA constd13e5385<>+32(SB)/8, $0xffffffffffffffff
+DATA constd13e5385<>+40(SB)/8, $0xffffffffffffffff
+DATA constd13e5385<>+48(SB)/8, $0xffffffffffffffff
+DATA constd13e5385<>+56(SB)/8, $0xffffffffffffffff
+DATA constd13e5385<>+64(SB)/8, $0x0000000000000000
+DATA constd13e5385<>+72(SB)/8, $0x0000000000000000
+DATA constd13e5385<>+80(SB)/8, $0x0000000000000000
+DATA constd13e5385<>+88(SB)/8, $0x0000000000000000
+DATA constd13e5385<>+96(SB)/8, $0x0000000000000000
+DATA constd13e5385<>+104(SB)/8, $0x0000000000000000
+DATA constd13e5385<>+112(SB)/8, $0x0000000000000000
+DATA constd13e5385<>+120(SB)/8, $0x0000000000000000
+GLOBL constd13e5385<>(SB), RODATA|NOPTR, $128
+
 // func reverseLines2AVX2(dst uintptr, src uintptr, lines int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
 // Requires: AVX, AVX2, MMX+
 TEXT ·reverseLines2AVX2(SB), NOSPLIT, $0-48
@@ -11987,6 +12155,156 @@ plain:
 	DECQ       DX
 	JNZ        plain
 
+stream_done:
+	VZEROUPPER
+	RET
+
+// func reverseStart2AVX2(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// Requires: AVX, AVX2, MMX+
+TEXT ·reverseStart2AVX2(SB), NOSPLIT, $0-64
+	MOVQ           dst+0(FP), AX
+	MOVQ           src+8(FP), CX
+	MOVQ           end+32(FP), DX
+	MOVQ           lines+16(FP), BX
+	MOVQ           flipped+24(FP), SI
+	MOVQ           srcAhead+40(FP), DI
+	MOVQ           dstAhead+48(FP), R8
+	VBROADCASTI128 constffc99905<>+0(SB), Y0
+	MOVQ           SI, R9
+	ADDQ           CX, DX
+	SHLQ           $0x06, BX
+	ANDQ           $-64, R9
+	XORQ           R10, R10
+	LEAQ           constd13e5385<>+64(SB), R11
+	ADDQ           R9, R11
+	SUBQ           SI, R11
+	MOVQ           mode+56(FP), R12
+	TESTQ          $0x00000008, R12
+	JZ             no_stream
+	CMPQ           R10, R9
+	JGE            streamed_reversed_done
+
+streamed_reversed:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    -32(DX), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVNTDQ   Y1, (AX)(R10*1)
+	VMOVUPS    -64(DX), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVNTDQ   Y1, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, R9
+	JL         streamed_reversed
+
+streamed_reversed_done:
+	CMPQ R10, SI
+	JGE  streamed_seam_done
+
+streamed_seam:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    (CX)(R10*1), Y1
+	VMOVUPS    -32(DX), Y2
+	VPSHUFB    Y0, Y2, Y2
+	VPERM2I128 $0x01, Y2, Y2, Y2
+	VMOVUPS    (R11), Y3
+	VPBLENDVB  Y3, Y2, Y1, Y2
+	VMOVNTDQ   Y2, (AX)(R10*1)
+	VMOVUPS    32(CX)(R10*1), Y1
+	VMOVUPS    -64(DX), Y2
+	VPSHUFB    Y0, Y2, Y2
+	VPERM2I128 $0x01, Y2, Y2, Y2
+	VMOVUPS    32(R11), Y3
+	VPBLENDVB  Y3, Y2, Y1, Y2
+	VMOVNTDQ   Y2, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, SI
+	JL         streamed_seam
+
+streamed_seam_done:
+	CMPQ R10, BX
+	JGE  streamed_copied_done
+
+streamed_copied:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    (CX)(R10*1), Y0
+	VMOVNTDQ   Y0, (AX)(R10*1)
+	VMOVUPS    32(CX)(R10*1), Y0
+	VMOVNTDQ   Y0, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, BX
+	JL         streamed_copied
+
+streamed_copied_done:
+	JMP stream_done
+
+no_stream:
+	CMPQ R10, R9
+	JGE  plain_reversed_done
+
+plain_reversed:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    -32(DX), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVUPS    Y1, (AX)(R10*1)
+	VMOVUPS    -64(DX), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVUPS    Y1, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, R9
+	JL         plain_reversed
+
+plain_reversed_done:
+	CMPQ R10, SI
+	JGE  plain_seam_done
+
+plain_seam:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    (CX)(R10*1), Y1
+	VMOVUPS    -32(DX), Y2
+	VPSHUFB    Y0, Y2, Y2
+	VPERM2I128 $0x01, Y2, Y2, Y2
+	VMOVUPS    (R11), Y3
+	VPBLENDVB  Y3, Y2, Y1, Y2
+	VMOVUPS    Y2, (AX)(R10*1)
+	VMOVUPS    32(CX)(R10*1), Y1
+	VMOVUPS    -64(DX), Y2
+	VPSHUFB    Y0, Y2, Y2
+	VPERM2I128 $0x01, Y2, Y2, Y2
+	VMOVUPS    32(R11), Y3
+	VPBLENDVB  Y3, Y2, Y1, Y2
+	VMOVUPS    Y2, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, SI
+	JL         plain_seam
+
+plain_seam_done:
+	CMPQ R10, BX
+	JGE  plain_copied_done
+
+plain_copied:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    (CX)(R10*1), Y0
+	VMOVUPS    Y0, (AX)(R10*1)
+	VMOVUPS    32(CX)(R10*1), Y0
+	VMOVUPS    Y0, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, BX
+	JL         plain_copied
+
+plain_copied_done:
 stream_done:
 	VZEROUPPER
 	RET
@@ -12045,6 +12363,156 @@ stream_done:
 	VZEROUPPER
 	RET
 
+// func reverseStart4AVX2(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// Requires: AVX, AVX2, MMX+
+TEXT ·reverseStart4AVX2(SB), NOSPLIT, $0-64
+	MOVQ           dst+0(FP), AX
+	MOVQ           src+8(FP), CX
+	MOVQ           end+32(FP), DX
+	MOVQ           lines+16(FP), BX
+	MOVQ           flipped+24(FP), SI
+	MOVQ           srcAhead+40(FP), DI
+	MOVQ           dstAhead+48(FP), R8
+	VBROADCASTI128 const52e4d795<>+0(SB), Y0
+	MOVQ           SI, R9
+	ADDQ           CX, DX
+	SHLQ           $0x06, BX
+	ANDQ           $-64, R9
+	XORQ           R10, R10
+	LEAQ           constd13e5385<>+64(SB), R11
+	ADDQ           R9, R11
+	SUBQ           SI, R11
+	MOVQ           mode+56(FP), R12
+	TESTQ          $0x00000008, R12
+	JZ             no_stream
+	CMPQ           R10, R9
+	JGE            streamed_reversed_done
+
+streamed_reversed:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    -32(DX), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVNTDQ   Y1, (AX)(R10*1)
+	VMOVUPS    -64(DX), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVNTDQ   Y1, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, R9
+	JL         streamed_reversed
+
+streamed_reversed_done:
+	CMPQ R10, SI
+	JGE  streamed_seam_done
+
+streamed_seam:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    (CX)(R10*1), Y1
+	VMOVUPS    -32(DX), Y2
+	VPSHUFB    Y0, Y2, Y2
+	VPERM2I128 $0x01, Y2, Y2, Y2
+	VMOVUPS    (R11), Y3
+	VPBLENDVB  Y3, Y2, Y1, Y2
+	VMOVNTDQ   Y2, (AX)(R10*1)
+	VMOVUPS    32(CX)(R10*1), Y1
+	VMOVUPS    -64(DX), Y2
+	VPSHUFB    Y0, Y2, Y2
+	VPERM2I128 $0x01, Y2, Y2, Y2
+	VMOVUPS    32(R11), Y3
+	VPBLENDVB  Y3, Y2, Y1, Y2
+	VMOVNTDQ   Y2, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, SI
+	JL         streamed_seam
+
+streamed_seam_done:
+	CMPQ R10, BX
+	JGE  streamed_copied_done
+
+streamed_copied:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    (CX)(R10*1), Y0
+	VMOVNTDQ   Y0, (AX)(R10*1)
+	VMOVUPS    32(CX)(R10*1), Y0
+	VMOVNTDQ   Y0, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, BX
+	JL         streamed_copied
+
+streamed_copied_done:
+	JMP stream_done
+
+no_stream:
+	CMPQ R10, R9
+	JGE  plain_reversed_done
+
+plain_reversed:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    -32(DX), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVUPS    Y1, (AX)(R10*1)
+	VMOVUPS    -64(DX), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVUPS    Y1, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, R9
+	JL         plain_reversed
+
+plain_reversed_done:
+	CMPQ R10, SI
+	JGE  plain_seam_done
+
+plain_seam:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    (CX)(R10*1), Y1
+	VMOVUPS    -32(DX), Y2
+	VPSHUFB    Y0, Y2, Y2
+	VPERM2I128 $0x01, Y2, Y2, Y2
+	VMOVUPS    (R11), Y3
+	VPBLENDVB  Y3, Y2, Y1, Y2
+	VMOVUPS    Y2, (AX)(R10*1)
+	VMOVUPS    32(CX)(R10*1), Y1
+	VMOVUPS    -64(DX), Y2
+	VPSHUFB    Y0, Y2, Y2
+	VPERM2I128 $0x01, Y2, Y2, Y2
+	VMOVUPS    32(R11), Y3
+	VPBLENDVB  Y3, Y2, Y1, Y2
+	VMOVUPS    Y2, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, SI
+	JL         plain_seam
+
+plain_seam_done:
+	CMPQ R10, BX
+	JGE  plain_copied_done
+
+plain_copied:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    (CX)(R10*1), Y0
+	VMOVUPS    Y0, (AX)(R10*1)
+	VMOVUPS    32(CX)(R10*1), Y0
+	VMOVUPS    Y0, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, BX
+	JL         plain_copied
+
+plain_copied_done:
+stream_done:
+	VZEROUPPER
+	RET
+
 // func reverseLines8AVX2(dst uintptr, src uintptr, lines int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
 // Requires: AVX, AVX2, MMX+
 TEXT ·reverseLines8AVX2(SB), NOSPLIT, $0-48
@@ -12095,6 +12563,156 @@ plain:
 	DECQ       DX
 	JNZ        plain
 
+stream_done:
+	VZEROUPPER
+	RET
+
+// func reverseStart8AVX2(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// Requires: AVX, AVX2, MMX+
+TEXT ·reverseStart8AVX2(SB), NOSPLIT, $0-64
+	MOVQ           dst+0(FP), AX
+	MOVQ           src+8(FP), CX
+	MOVQ           end+32(FP), DX
+	MOVQ           lines+16(FP), BX
+	MOVQ           flipped+24(FP), SI
+	MOVQ           srcAhead+40(FP), DI
+	MOVQ           dstAhead+48(FP), R8
+	VBROADCASTI128 const5e8654d5<>+0(SB), Y0
+	MOVQ           SI, R9
+	ADDQ           CX, DX
+	SHLQ           $0x06, BX
+	ANDQ           $-64, R9
+	XORQ           R10, R10
+	LEAQ           constd13e5385<>+64(SB), R11
+	ADDQ           R9, R11
+	SUBQ           SI, R11
+	MOVQ           mode+56(FP), R12
+	TESTQ          $0x00000008, R12
+	JZ             no_stream
+	CMPQ           R10, R9
+	JGE            streamed_reversed_done
+
+streamed_reversed:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    -32(DX), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVNTDQ   Y1, (AX)(R10*1)
+	VMOVUPS    -64(DX), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVNTDQ   Y1, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, R9
+	JL         streamed_reversed
+
+streamed_reversed_done:
+	CMPQ R10, SI
+	JGE  streamed_seam_done
+
+streamed_seam:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    (CX)(R10*1), Y1
+	VMOVUPS    -32(DX), Y2
+	VPSHUFB    Y0, Y2, Y2
+	VPERM2I128 $0x01, Y2, Y2, Y2
+	VMOVUPS    (R11), Y3
+	VPBLENDVB  Y3, Y2, Y1, Y2
+	VMOVNTDQ   Y2, (AX)(R10*1)
+	VMOVUPS    32(CX)(R10*1), Y1
+	VMOVUPS    -64(DX), Y2
+	VPSHUFB    Y0, Y2, Y2
+	VPERM2I128 $0x01, Y2, Y2, Y2
+	VMOVUPS    32(R11), Y3
+	VPBLENDVB  Y3, Y2, Y1, Y2
+	VMOVNTDQ   Y2, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, SI
+	JL         streamed_seam
+
+streamed_seam_done:
+	CMPQ R10, BX
+	JGE  streamed_copied_done
+
+streamed_copied:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    (CX)(R10*1), Y0
+	VMOVNTDQ   Y0, (AX)(R10*1)
+	VMOVUPS    32(CX)(R10*1), Y0
+	VMOVNTDQ   Y0, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, BX
+	JL         streamed_copied
+
+streamed_copied_done:
+	JMP stream_done
+
+no_stream:
+	CMPQ R10, R9
+	JGE  plain_reversed_done
+
+plain_reversed:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    -32(DX), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVUPS    Y1, (AX)(R10*1)
+	VMOVUPS    -64(DX), Y1
+	VPSHUFB    Y0, Y1, Y1
+	VPERM2I128 $0x01, Y1, Y1, Y1
+	VMOVUPS    Y1, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, R9
+	JL         plain_reversed
+
+plain_reversed_done:
+	CMPQ R10, SI
+	JGE  plain_seam_done
+
+plain_seam:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    (CX)(R10*1), Y1
+	VMOVUPS    -32(DX), Y2
+	VPSHUFB    Y0, Y2, Y2
+	VPERM2I128 $0x01, Y2, Y2, Y2
+	VMOVUPS    (R11), Y3
+	VPBLENDVB  Y3, Y2, Y1, Y2
+	VMOVUPS    Y2, (AX)(R10*1)
+	VMOVUPS    32(CX)(R10*1), Y1
+	VMOVUPS    -64(DX), Y2
+	VPSHUFB    Y0, Y2, Y2
+	VPERM2I128 $0x01, Y2, Y2, Y2
+	VMOVUPS    32(R11), Y3
+	VPBLENDVB  Y3, Y2, Y1, Y2
+	VMOVUPS    Y2, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, SI
+	JL         plain_seam
+
+plain_seam_done:
+	CMPQ R10, BX
+	JGE  plain_copied_done
+
+plain_copied:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    (CX)(R10*1), Y0
+	VMOVUPS    Y0, (AX)(R10*1)
+	VMOVUPS    32(CX)(R10*1), Y0
+	VMOVUPS    Y0, 32(AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, BX
+	JL         plain_copied
+
+plain_copied_done:
 stream_done:
 	VZEROUPPER
 	RET
@@ -30550,6 +31168,130 @@ stream_done:
 	VZEROUPPER
 	RET
 
+// func reverseStart1AVX512(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·reverseStart1AVX512(SB), NOSPLIT, $0-64
+	MOVQ            dst+0(FP), AX
+	MOVQ            src+8(FP), CX
+	MOVQ            end+32(FP), DX
+	MOVQ            lines+16(FP), BX
+	MOVQ            flipped+24(FP), SI
+	MOVQ            srcAhead+40(FP), DI
+	MOVQ            dstAhead+48(FP), R8
+	VBROADCASTI32X4 constfd211145<>+0(SB), Z0
+	MOVQ            SI, R9
+	ADDQ            CX, DX
+	SHLQ            $0x06, BX
+	ANDQ            $-64, R9
+	XORQ            R10, R10
+	LEAQ            constd13e5385<>+64(SB), R11
+	ADDQ            R9, R11
+	SUBQ            SI, R11
+	MOVQ            mode+56(FP), R12
+	TESTQ           $0x00000008, R12
+	JZ              no_stream
+	CMPQ            R10, R9
+	JGE             streamed_reversed_done
+
+streamed_reversed:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    -64(DX), Z1
+	VPSHUFB    Z0, Z1, Z1
+	VSHUFI64X2 $0x1b, Z1, Z1, Z1
+	VMOVNTDQ   Z1, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, R9
+	JL         streamed_reversed
+
+streamed_reversed_done:
+	CMPQ R10, SI
+	JGE  streamed_seam_done
+
+streamed_seam:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    (CX)(R10*1), Z1
+	VMOVUPS    -64(DX), Z2
+	VPSHUFB    Z0, Z2, Z2
+	VSHUFI64X2 $0x1b, Z2, Z2, Z2
+	VMOVUPS    (R11), Z3
+	VPTERNLOGD $0xe2, Z1, Z3, Z2
+	VMOVNTDQ   Z2, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, SI
+	JL         streamed_seam
+
+streamed_seam_done:
+	CMPQ R10, BX
+	JGE  streamed_copied_done
+
+streamed_copied:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    (CX)(R10*1), Z0
+	VMOVNTDQ   Z0, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, BX
+	JL         streamed_copied
+
+streamed_copied_done:
+	JMP stream_done
+
+no_stream:
+	CMPQ R10, R9
+	JGE  plain_reversed_done
+
+plain_reversed:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    -64(DX), Z1
+	VPSHUFB    Z0, Z1, Z1
+	VSHUFI64X2 $0x1b, Z1, Z1, Z1
+	VMOVUPS    Z1, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, R9
+	JL         plain_reversed
+
+plain_reversed_done:
+	CMPQ R10, SI
+	JGE  plain_seam_done
+
+plain_seam:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    (CX)(R10*1), Z1
+	VMOVUPS    -64(DX), Z2
+	VPSHUFB    Z0, Z2, Z2
+	VSHUFI64X2 $0x1b, Z2, Z2, Z2
+	VMOVUPS    (R11), Z3
+	VPTERNLOGD $0xe2, Z1, Z3, Z2
+	VMOVUPS    Z2, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, SI
+	JL         plain_seam
+
+plain_seam_done:
+	CMPQ R10, BX
+	JGE  plain_copied_done
+
+plain_copied:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    (CX)(R10*1), Z0
+	VMOVUPS    Z0, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, BX
+	JL         plain_copied
+
+plain_copied_done:
+stream_done:
+	VZEROUPPER
+	RET
+
 // func reverseLines2AVX512(dst uintptr, src uintptr, lines int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·reverseLines2AVX512(SB), NOSPLIT, $0-48
@@ -30592,6 +31334,130 @@ plain:
 	DECQ       DX
 	JNZ        plain
 
+stream_done:
+	VZEROUPPER
+	RET
+
+// func reverseStart2AVX512(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·reverseStart2AVX512(SB), NOSPLIT, $0-64
+	MOVQ            dst+0(FP), AX
+	MOVQ            src+8(FP), CX
+	MOVQ            end+32(FP), DX
+	MOVQ            lines+16(FP), BX
+	MOVQ            flipped+24(FP), SI
+	MOVQ            srcAhead+40(FP), DI
+	MOVQ            dstAhead+48(FP), R8
+	VBROADCASTI32X4 constffc99905<>+0(SB), Z0
+	MOVQ            SI, R9
+	ADDQ            CX, DX
+	SHLQ            $0x06, BX
+	ANDQ            $-64, R9
+	XORQ            R10, R10
+	LEAQ            constd13e5385<>+64(SB), R11
+	ADDQ            R9, R11
+	SUBQ            SI, R11
+	MOVQ            mode+56(FP), R12
+	TESTQ           $0x00000008, R12
+	JZ              no_stream
+	CMPQ            R10, R9
+	JGE             streamed_reversed_done
+
+streamed_reversed:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    -64(DX), Z1
+	VPSHUFB    Z0, Z1, Z1
+	VSHUFI64X2 $0x1b, Z1, Z1, Z1
+	VMOVNTDQ   Z1, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, R9
+	JL         streamed_reversed
+
+streamed_reversed_done:
+	CMPQ R10, SI
+	JGE  streamed_seam_done
+
+streamed_seam:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    (CX)(R10*1), Z1
+	VMOVUPS    -64(DX), Z2
+	VPSHUFB    Z0, Z2, Z2
+	VSHUFI64X2 $0x1b, Z2, Z2, Z2
+	VMOVUPS    (R11), Z3
+	VPTERNLOGD $0xe2, Z1, Z3, Z2
+	VMOVNTDQ   Z2, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, SI
+	JL         streamed_seam
+
+streamed_seam_done:
+	CMPQ R10, BX
+	JGE  streamed_copied_done
+
+streamed_copied:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    (CX)(R10*1), Z0
+	VMOVNTDQ   Z0, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, BX
+	JL         streamed_copied
+
+streamed_copied_done:
+	JMP stream_done
+
+no_stream:
+	CMPQ R10, R9
+	JGE  plain_reversed_done
+
+plain_reversed:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    -64(DX), Z1
+	VPSHUFB    Z0, Z1, Z1
+	VSHUFI64X2 $0x1b, Z1, Z1, Z1
+	VMOVUPS    Z1, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, R9
+	JL         plain_reversed
+
+plain_reversed_done:
+	CMPQ R10, SI
+	JGE  plain_seam_done
+
+plain_seam:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    (CX)(R10*1), Z1
+	VMOVUPS    -64(DX), Z2
+	VPSHUFB    Z0, Z2, Z2
+	VSHUFI64X2 $0x1b, Z2, Z2, Z2
+	VMOVUPS    (R11), Z3
+	VPTERNLOGD $0xe2, Z1, Z3, Z2
+	VMOVUPS    Z2, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, SI
+	JL         plain_seam
+
+plain_seam_done:
+	CMPQ R10, BX
+	JGE  plain_copied_done
+
+plain_copied:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    (CX)(R10*1), Z0
+	VMOVUPS    Z0, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, BX
+	JL         plain_copied
+
+plain_copied_done:
 stream_done:
 	VZEROUPPER
 	RET
@@ -30642,6 +31508,130 @@ stream_done:
 	VZEROUPPER
 	RET
 
+// func reverseStart4AVX512(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·reverseStart4AVX512(SB), NOSPLIT, $0-64
+	MOVQ            dst+0(FP), AX
+	MOVQ            src+8(FP), CX
+	MOVQ            end+32(FP), DX
+	MOVQ            lines+16(FP), BX
+	MOVQ            flipped+24(FP), SI
+	MOVQ            srcAhead+40(FP), DI
+	MOVQ            dstAhead+48(FP), R8
+	VBROADCASTI32X4 const52e4d795<>+0(SB), Z0
+	MOVQ            SI, R9
+	ADDQ            CX, DX
+	SHLQ            $0x06, BX
+	ANDQ            $-64, R9
+	XORQ            R10, R10
+	LEAQ            constd13e5385<>+64(SB), R11
+	ADDQ            R9, R11
+	SUBQ            SI, R11
+	MOVQ            mode+56(FP), R12
+	TESTQ           $0x00000008, R12
+	JZ              no_stream
+	CMPQ            R10, R9
+	JGE             streamed_reversed_done
+
+streamed_reversed:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    -64(DX), Z1
+	VPSHUFB    Z0, Z1, Z1
+	VSHUFI64X2 $0x1b, Z1, Z1, Z1
+	VMOVNTDQ   Z1, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, R9
+	JL         streamed_reversed
+
+streamed_reversed_done:
+	CMPQ R10, SI
+	JGE  streamed_seam_done
+
+streamed_seam:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    (CX)(R10*1), Z1
+	VMOVUPS    -64(DX), Z2
+	VPSHUFB    Z0, Z2, Z2
+	VSHUFI64X2 $0x1b, Z2, Z2, Z2
+	VMOVUPS    (R11), Z3
+	VPTERNLOGD $0xe2, Z1, Z3, Z2
+	VMOVNTDQ   Z2, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, SI
+	JL         streamed_seam
+
+streamed_seam_done:
+	CMPQ R10, BX
+	JGE  streamed_copied_done
+
+streamed_copied:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    (CX)(R10*1), Z0
+	VMOVNTDQ   Z0, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, BX
+	JL         streamed_copied
+
+streamed_copied_done:
+	JMP stream_done
+
+no_stream:
+	CMPQ R10, R9
+	JGE  plain_reversed_done
+
+plain_reversed:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    -64(DX), Z1
+	VPSHUFB    Z0, Z1, Z1
+	VSHUFI64X2 $0x1b, Z1, Z1, Z1
+	VMOVUPS    Z1, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, R9
+	JL         plain_reversed
+
+plain_reversed_done:
+	CMPQ R10, SI
+	JGE  plain_seam_done
+
+plain_seam:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    (CX)(R10*1), Z1
+	VMOVUPS    -64(DX), Z2
+	VPSHUFB    Z0, Z2, Z2
+	VSHUFI64X2 $0x1b, Z2, Z2, Z2
+	VMOVUPS    (R11), Z3
+	VPTERNLOGD $0xe2, Z1, Z3, Z2
+	VMOVUPS    Z2, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, SI
+	JL         plain_seam
+
+plain_seam_done:
+	CMPQ R10, BX
+	JGE  plain_copied_done
+
+plain_copied:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    (CX)(R10*1), Z0
+	VMOVUPS    Z0, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, BX
+	JL         plain_copied
+
+plain_copied_done:
+stream_done:
+	VZEROUPPER
+	RET
+
 // func reverseLines8AVX512(dst uintptr, src uintptr, lines int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·reverseLines8AVX512(SB), NOSPLIT, $0-48
@@ -30684,6 +31674,130 @@ plain:
 	DECQ       DX
 	JNZ        plain
 
+stream_done:
+	VZEROUPPER
+	RET
+
+// func reverseStart8AVX512(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·reverseStart8AVX512(SB), NOSPLIT, $0-64
+	MOVQ            dst+0(FP), AX
+	MOVQ            src+8(FP), CX
+	MOVQ            end+32(FP), DX
+	MOVQ            lines+16(FP), BX
+	MOVQ            flipped+24(FP), SI
+	MOVQ            srcAhead+40(FP), DI
+	MOVQ            dstAhead+48(FP), R8
+	VBROADCASTI32X4 const5e8654d5<>+0(SB), Z0
+	MOVQ            SI, R9
+	ADDQ            CX, DX
+	SHLQ            $0x06, BX
+	ANDQ            $-64, R9
+	XORQ            R10, R10
+	LEAQ            constd13e5385<>+64(SB), R11
+	ADDQ            R9, R11
+	SUBQ            SI, R11
+	MOVQ            mode+56(FP), R12
+	TESTQ           $0x00000008, R12
+	JZ              no_stream
+	CMPQ            R10, R9
+	JGE             streamed_reversed_done
+
+streamed_reversed:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    -64(DX), Z1
+	VPSHUFB    Z0, Z1, Z1
+	VSHUFI64X2 $0x1b, Z1, Z1, Z1
+	VMOVNTDQ   Z1, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, R9
+	JL         streamed_reversed
+
+streamed_reversed_done:
+	CMPQ R10, SI
+	JGE  streamed_seam_done
+
+streamed_seam:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    (CX)(R10*1), Z1
+	VMOVUPS    -64(DX), Z2
+	VPSHUFB    Z0, Z2, Z2
+	VSHUFI64X2 $0x1b, Z2, Z2, Z2
+	VMOVUPS    (R11), Z3
+	VPTERNLOGD $0xe2, Z1, Z3, Z2
+	VMOVNTDQ   Z2, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, SI
+	JL         streamed_seam
+
+streamed_seam_done:
+	CMPQ R10, BX
+	JGE  streamed_copied_done
+
+streamed_copied:
+	PREFETCHT0 (DI)(R10*1)
+	VMOVUPS    (CX)(R10*1), Z0
+	VMOVNTDQ   Z0, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, BX
+	JL         streamed_copied
+
+streamed_copied_done:
+	JMP stream_done
+
+no_stream:
+	CMPQ R10, R9
+	JGE  plain_reversed_done
+
+plain_reversed:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    -64(DX), Z1
+	VPSHUFB    Z0, Z1, Z1
+	VSHUFI64X2 $0x1b, Z1, Z1, Z1
+	VMOVUPS    Z1, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, R9
+	JL         plain_reversed
+
+plain_reversed_done:
+	CMPQ R10, SI
+	JGE  plain_seam_done
+
+plain_seam:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    (CX)(R10*1), Z1
+	VMOVUPS    -64(DX), Z2
+	VPSHUFB    Z0, Z2, Z2
+	VSHUFI64X2 $0x1b, Z2, Z2, Z2
+	VMOVUPS    (R11), Z3
+	VPTERNLOGD $0xe2, Z1, Z3, Z2
+	VMOVUPS    Z2, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, SI
+	JL         plain_seam
+
+plain_seam_done:
+	CMPQ R10, BX
+	JGE  plain_copied_done
+
+plain_copied:
+	PREFETCHT0 (DI)(R10*1)
+	PREFETCHT0 (R8)(R10*1)
+	VMOVUPS    (CX)(R10*1), Z0
+	VMOVUPS    Z0, (AX)(R10*1)
+	SUBQ       $0x40, DX
+	ADDQ       $0x40, R10
+	CMPQ       R10, BX
+	JL         plain_copied
+
+plain_copied_done:
 stream_done:
 	VZEROUPPER
 	RET
@@ -37008,24 +38122,6 @@ rows_done:
 	MOVQ BX, (AX)
 	VZEROUPPER
 	RET
-
-DATA constd13e5385<>+0(SB)/8, $0xffffffffffffffff
-DATA constd13e5385<>+8(SB)/8, $0xffffffffffffffff
-DATA constd13e5385<>+16(SB)/8, $0xffffffffffffffff
-DATA constd13e5385<>+24(SB)/8, $0xffffffffffffffff
-DATA constd13e5385<>+32(SB)/8, $0xffffffffffffffff
-DATA constd13e5385<>+40(SB)/8, $0xffffffffffffffff
-DATA constd13e5385<>+48(SB)/8, $0xffffffffffffffff
-DATA constd13e5385<>+56(SB)/8, $0xffffffffffffffff
-DATA constd13e5385<>+64(SB)/8, $0x0000000000000000
-DATA constd13e5385<>+72(SB)/8, $0x0000000000000000
-DATA constd13e5385<>+80(SB)/8, $0x0000000000000000
-DATA constd13e5385<>+88(SB)/8, $0x0000000000000000
-DATA constd13e5385<>+96(SB)/8, $0x0000000000000000
-DATA constd13e5385<>+104(SB)/8, $0x0000000000000000
-DATA constd13e5385<>+112(SB)/8, $0x0000000000000000
-DATA constd13e5385<>+120(SB)/8, $0x0000000000000000
-GLOBL constd13e5385<>(SB), RODATA|NOPTR, $128
 
 DATA constff0e6f05<>+0(SB)/8, $0x0101010101010101
 DATA constff0e6f05<>+8(SB)/8, $0x0101010101010101

@@ -167,6 +167,25 @@ func testLines(r *rig) {
 	}
 }
 
+func testReverseStart(r *rig) {
+	for _, width := range widths {
+		for flipped := 0; r.CopyLines != nil && flipped <= 3*Line; flipped += width {
+			lines := max((flipped+Line-1)/Line, flipped/width%4, 1)
+			src, end := r.input(1, shape.Uint8, (1+lines)*Line), Line+flipped
+			for _, mode := range r.modes(Stream) {
+				r.check(shape.Uint8, lines*Line, func(dst unsafe.Pointer) {
+					r.ReverseStart[width](dst, start(src[Line:]), lines, flipped, flipped, 0, 0, mode)
+				}, func(want []byte) {
+					copy(want, src[Line:])
+					for i := 0; i < flipped; i += width {
+						copy(want[i:i+width], src[end-width-i:])
+					}
+				}, "lines", lines, "width", width, "flipped", flipped, "mode", mode)
+			}
+		}
+	}
+}
+
 func testReversePixels(r *rig) {
 	for lines := 3; r.ReversePixels != nil && lines <= 9; lines += 3 {
 		src := r.input(1, shape.Uint8, lines*Line)
