@@ -14,7 +14,8 @@ import (
 func ShareAndStreamEverything(t *testing.T) {
 	share, ledger := crew.WorkerBytes, strategy.Shared
 	var ticks atomic.Int64
-	rules := strategy.Rules{Clock: func() time.Duration { return time.Duration(ticks.Add(1)) }, LapBytes: 1, LongestRest: 1}
+	clock := func() time.Duration { return time.Duration(ticks.Add(1)) }
+	rules := strategy.Rules{Clock: clock, LapBytes: 1, LongestRest: 1}
 	crew.WorkerBytes, strategy.Shared = 1<<10, &strategy.Ledger{Rules: rules}
 	t.Cleanup(func() { crew.WorkerBytes, strategy.Shared = share, ledger })
 }

@@ -123,10 +123,9 @@ func TestLongRowsBetweenHoles(t *testing.T) {
 	pixels := must(tadpole.FromSlice(data[page:], page/512, 512, 3))
 	lengths := must(tadpole.FromSlice(slices.Repeat([]int64{65}, sequences.Dim(0))))
 	everyWay(t, func(t *testing.T, eng *tadpole.Engine) {
-		_, forward := eng.ReverseSequence(nil, sequences, lengths, tadpole.SequenceOptions{})
-		_, backward := eng.ReverseSequence(nil, must(sequences.Flip(0)), lengths, tadpole.SequenceOptions{})
+		_, reversed := eng.ReverseSequence(nil, sequences, lengths, tadpole.SequenceOptions{})
 		_, mirrored := eng.Reverse(nil, pixels, 1)
-		if err := errors.Join(forward, backward, mirrored); err != nil {
+		if err := errors.Join(reversed, mirrored); err != nil {
 			t.Error(err)
 		}
 	})

@@ -33,7 +33,8 @@ func (w *worker) hotRowTiles(from, to int) {
 	canvas, paint := w.canvas.Start(), painters[out.Size]
 	on, off := w.colours()
 	w.blank(canvas, p.canvasRows*classes)
-	s := spots{places: w.findPlaces(p.canvasRows, classes, 1, 1), first: int64(p.Op.Hot.First), classes: classes, inner: 1}
+	places := w.findPlaces(p.canvasRows, classes, 1, 1)
+	s := spots{places: places, first: int64(p.Op.Hot.First), classes: classes, inner: 1}
 	w.cursor.Seek(&p.Tiles, from)
 	for range to - from {
 		t := w.cursor.Next()

@@ -89,8 +89,10 @@ func (t *tiler) prepareAim(f *frame, s *task) {
 	rows, n := t.swept(recipe.Full)
 	s.ragged = slot.Swept && n%fused.Unit != 0
 	s.direct = s.direct && (!s.ragged || t.stepsBack(slot))
-	// The last of several sweeps would have all the writing to itself, and the others none.
-	s.deferred = t.carrier.Route.Ahead > 0 && s.Defers && f.Sweeps > 1 && t.lens.IsGapless(&t.plan.tiles.strides[s.Operand])
+	// The last of several sweeps would have all the writing to itself, and the others none. Some processors do better so,
+	// and that is what a strategy without a distance tries.
+	s.deferred = s.Defers && f.Sweeps > 1 && t.carrier.Route.Ahead > 0 &&
+		t.lens.IsGapless(&t.plan.tiles.strides[s.Operand])
 	s.edges = n * slot.DType.Size()
 	if rows > 1 {
 		s.edges |= s.stride

@@ -20,16 +20,15 @@ type Strategy struct {
 // Places is the number of places in a weave.
 const Places = 4
 
-// All is the strategies, in the order in which they are tried. Streaming ones come first and together, since they
-// mostly win where they may run, and a change of stores takes long to judge.
+// All is the strategies, in the order in which they are tried. Those that have won on some processor come first.
 var All = []Strategy{
 	{Ahead: 2 << 10, Stream: true},
+	{Weave: true, Ahead: 1 << 10},
 	{Weave: true, Ahead: 1 << 10, Stream: true},
 	{Weave: true, Stream: true},
 	{Stream: true},
-	{Ahead: 4 << 10, Stream: true},
-	{Weave: true, Ahead: 1 << 10},
 	{Ahead: 2 << 10},
+	{Ahead: 4 << 10, Stream: true},
 	{Ahead: 4 << 10},
 	{Weave: true},
 	{},
