@@ -165,6 +165,11 @@ func (m *Move) plane(loops *simd.Set, dst, src unsafe.Pointer, rows, run Span) {
 		loops.Reverse[m.width](dst, unsafe.Add(src, m.width-bytes), bytes, rows.N, rows.Dst, rows.Src, 0)
 	case m.kind == moveSplat && bytes >= VectorBytes:
 		loops.Splat[m.width](dst, src, bytes, rows.N, rows.Dst, rows.Src, 0)
+	case m.kind == moveShuffled && m.mirror != nil && run.N%simd.Line == 0:
+		for i := range rows.N { // while the next row is prefetched
+			to, low := unsafe.Add(dst, i*rows.Dst), unsafe.Add(src, i*rows.Src+(run.N-1)*run.Src)
+			m.mirror(to, low, run.N*run.Dst/simd.Line, uintptr(low)+uintptr(rows.Src), uintptr(to)+uintptr(rows.Dst), 0)
+		}
 	case m.kind == moveShuffled:
 		m.shuffle.plane(loops, dst, src, rows, run)
 	case m.kind == moveTransposed:
