@@ -249,7 +249,8 @@ func TestProgramsThatPackSignsAroundTheMean(t *testing.T) {
 			}
 			for _, std := range []float64{1, 2, 5, 0x1p26, 0x1p50, 0x1p100, 3e38, math.Inf(1), math.NaN()} {
 				c := row.NewCall(p, "signs")
-				c.Args[0].Host, c.Args[1].Host, c.Args[2].Host = make([]byte, 2), bytesOf(values), bytesOf([]float64{mean})
+				c.Args[0].Host, c.Args[1].Host = make([]byte, 2), bytesOf(values)
+				c.Args[2].Host = bytesOf([]float64{mean})
 				if fit == shape.Float32 {
 					c.Args[2].Host = bytesOf([]float32{float32(mean)})
 				}

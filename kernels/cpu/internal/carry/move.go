@@ -17,7 +17,9 @@ type Move struct {
 	axes    [tile.Rank]Span // in the order that they are walked
 	start   Span            // the byte offsets of the first element walked
 
-	mirror        simd.LinesFunc // reverses a run of whole cache lines, if the move does that and there is such a loop
+	// mirror reverses a run that is both whole cells and whole cache lines, if the move does that and has such a loop.
+	mirror simd.LinesFunc
+
 	shuffle       shuffle
 	transposition transposition
 }

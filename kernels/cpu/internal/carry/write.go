@@ -81,19 +81,10 @@ func (c *Carrier) Reserve(dst unsafe.Pointer, n int) unsafe.Pointer {
 	return unsafe.Add(buffer, s.held-n)
 }
 
-// Drain writes out what Reserve and Put still hold.
+// Drain writes out what Reserve still holds.
 func (c *Carrier) Drain() {
 	if s := &c.spool; s.held > 0 {
 		c.Write(s.dst, c.spooled.Start(), s.held)
 	}
 	c.spool = spool{}
-}
-
-// Put is Write for runs that may be short or ragged. It needs a Drain afterward.
-func (c *Carrier) Put(dst, src unsafe.Pointer, n int) {
-	if !c.Route.Stream || n > tile.UsualBytes || n >= MinStream && !isRagged(dst, n) {
-		c.Write(dst, src, n)
-	} else {
-		copy(tile.BytesAt(c.Reserve(dst, n), n), tile.BytesAt(src, n))
-	}
 }

@@ -14,7 +14,7 @@ import (
 
 // masks compare one row of small integers with a number for each row of the output, as when
 // positions meet lengths. Only a few different rows of answers exist, so each is worked out once, and
-// the output is unpacked from those. As bits, they stay in the first-level cache.
+// the output is unpacked from those. As bits, they usually stay in the first-level cache.
 type masks struct {
 	positions, bounds int     // the operands
 	rows              []uint8 // a padded row of bits for each bound from lowest to highest

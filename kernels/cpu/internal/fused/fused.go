@@ -211,7 +211,7 @@ type Fetch struct {
 	Step   int // from each line to the next
 }
 
-// The sizes of the queues' items.
+// The sizes of the queues' items. The generator in ../genfused knows them.
 const (
 	FetchLines   = 4
 	BacklogBytes = 256 // whole cache lines

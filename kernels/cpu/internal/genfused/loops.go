@@ -9,7 +9,7 @@ import (
 )
 
 // loops are the lists that get a loop of their own, which takes about a third fewer instructions. Each begins with
-// its start and leaves out its end. A number has a bit for each operand of the op that is single.
+// its start and leaves out its end. The number after an op has a bit for each operand that is single.
 var loops = []string{
 	"StartSum Load Square",                      // normalize
 	"Start Load Mul:1 Store",                    // normalize and softmax

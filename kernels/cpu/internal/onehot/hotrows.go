@@ -14,7 +14,7 @@ func (p *plan) planHotRows() bool {
 	core, l := p.Op.Args[device.Out].Core, &p.Op.Loop
 	rowBytes := core.Len * p.Args[device.Out].Size
 	if p.Knobs == 0 || core.Stride != 1 || l.Inner().Stride[device.Out] != core.Len ||
-		rowBytes > canvasBytes || rowBytes <= paintedBytes || l.Inner().Len*rowBytes < canvasBytes {
+		rowBytes > canvasBytes || rowBytes <= blankedBytes || l.Inner().Len*rowBytes < canvasBytes {
 		return false
 	}
 	p.canvasRows = canvasBytes / rowBytes

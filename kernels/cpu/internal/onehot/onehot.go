@@ -17,10 +17,10 @@ import (
 const class = device.Y
 
 const (
-	// canvasBytes leaves a canvas that is written out room in the first-level cache.
+	// canvasBytes is the size of a large call's canvas, which must stay in the first-level cache.
 	canvasBytes = tile.ScratchBytes / 2
-	// Up to paintedBytes of classes for each index, it is quicker to blank a canvas than to put its spots out.
-	paintedBytes = 2 * simd.Line
+	// With up to blankedBytes of classes for each index, it is quicker to blank a canvas than to put its spots out.
+	blankedBytes = 2 * simd.Line
 )
 
 func (p *plan) oneHot() {
@@ -80,7 +80,7 @@ func (w *worker) oneHotTiles(from, to int) {
 		paint(canvas, spots, on)
 		p.PrefetchNext(&w.carrier, &w.cursor)
 		w.carrier.Scatter(&w.out, dst, canvas, t.Lens.Gapless(), out.DType)
-		if primed = spots.classes*out.Size > paintedBytes; primed {
+		if primed = spots.classes*out.Size > blankedBytes; primed {
 			paint(canvas, spots, off)
 		}
 	}

@@ -115,13 +115,16 @@ func (g *graph) exceeds(x, least *node) *node {
 	// While low and least are small beside the gaps between the floats around high, every value above high passes,
 	// and none below. So only high itself is in doubt.
 	size, isZero := g.do(fused.Abs, high), g.do(fused.Equal, high, zero)
-	g.check(g.do(fused.Greater, g.do(fused.Abs, g.do(fused.Sub, g.do(fused.Add, high, low), high)), zero))
-	tooSmall := g.do(fused.Less, g.do(fused.Mul, size, g.number(x, 0x1p-27)), least)
-	g.check(g.do(fused.Greater, tooSmall, isZero))
+	movesHigh := g.do(fused.Greater, g.do(fused.Abs, g.do(fused.Sub, g.do(fused.Add, high, low), high)), zero)
+	g.check(movesHigh)
+	const underAGap = 0x1p-27 // times high is at most an eighth of either gap
+	tooSmall := g.do(fused.Less, g.do(fused.Mul, size, g.number(x, underAGap)), least)
+	g.check(g.do(fused.Greater, tooSmall, isZero)) // which is "and not": with no mean, least is the threshold
 
 	below := g.do(fused.FMA, size, g.number(x, -0x1.000002p-24), high) // the float next below
 	threshold := g.do(fused.Select, g.do(fused.Less, least, g.do(fused.Sub, zero, low)), below, high)
 	threshold = g.do(fused.Select, isZero, least, threshold)
+	// A NaN in low or in least must reach the threshold, so that nothing passes.
 	nanOrZero := g.do(fused.Add, g.do(fused.Sub, low, low), g.do(fused.Sub, least, least))
 	return g.do(fused.Greater, value, g.do(fused.Add, threshold, nanOrZero))
 }

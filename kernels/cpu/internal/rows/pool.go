@@ -41,7 +41,7 @@ type tokenRange struct{ first, n int }
 func (t *tiler) pool(f *frame, s *task) {
 	p := &t.pooler
 	p.plan, p.carrier, p.Pooling, p.columns, p.move = t.plan, &t.carrier, s.Pool, t.columns, &s.move
-	p.sweep.Views, p.sweep.End, p.sweep.Fetches = &p.views[0], t.columns, fused.Queue{}
+	p.sweep.Views, p.sweep.End, p.sweep.Fetches, p.sweep.Near = &p.views[0], t.columns, fused.Queue{}, t.sweep.Near
 	staged := max(t.columns, tile.UsualBytes/4) + fused.Overrun/8
 	p.raw, p.converted = resized(p.raw, staged), resized(p.converted, staged)
 	p.real = resized(p.real, t.plan.tokens.Len/2+1)

@@ -89,8 +89,8 @@ func (t *tiler) prepareAim(f *frame, s *task) {
 	rows, n := t.swept(recipe.Full)
 	s.ragged = slot.Swept && n%fused.Unit != 0
 	s.direct = s.direct && (!s.ragged || t.stepsBack(slot))
-	// The last of several sweeps would have all the writing to itself, and the others none. Some processors do better so,
-	// and that is what a strategy without a distance tries.
+	// The last of several sweeps would have all the writing to itself, and the others none. That is quicker on some
+	// processors, so a strategy whose Ahead is 0 does not defer.
 	s.deferred = s.Defers && f.Sweeps > 1 && t.carrier.Route.Ahead > 0 &&
 		t.lens.IsGapless(&t.plan.tiles.strides[s.Operand])
 	s.edges = n * slot.DType.Size()

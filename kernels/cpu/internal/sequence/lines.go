@@ -13,7 +13,7 @@ import (
 func (w *worker) byLines(s *sequences) bool {
 	route, cell := &w.carrier.Route, w.plan.cell
 	bytes := s.steps * cell
-	return cell <= 8 && route.Loops.ReverseStart[cell] != nil && s.along == spanOf(s.steps, cell, cell) &&
+	return cell <= 8 && route.Loops.FlipPrefix[cell] != nil && s.along == spanOf(s.steps, cell, cell) &&
 		carry.VisitBytes/2 <= bytes && bytes <= tile.UsualBytes &&
 		(s.across.Src == 0 || tile.Abs(s.across.Src) >= simd.Line) && // so that only the lowest has no line before it
 		(!route.Stream || (int(uintptr(s.dst))|s.across.Dst|bytes)%simd.Line == 0)
@@ -23,7 +23,7 @@ func (w *worker) byLines(s *sequences) bool {
 func (w *worker) reverseByLines(s *sequences) {
 	const line = simd.Line
 	route, cell, mode := &w.carrier.Route, w.plan.cell, w.carrier.StoreMode()
-	bytes, reverse := s.steps*cell, route.Loops.ReverseStart[cell]
+	bytes, reverse := s.steps*cell, route.Loops.FlipPrefix[cell]
 	later, piece := tile.CeilDiv(route.Ahead, bytes), bytes
 	if route.Weave {
 		piece = carry.VisitBytes
@@ -40,6 +40,7 @@ func (w *worker) reverseByLines(s *sequences) {
 			src = copied
 		}
 		write := func(at, lines int) {
+			// The bytes that are left to flip are the sequence's first, and the loop counts their end from at.
 			left := max(flipped-at, 0)
 			reverse(unsafe.Add(dst, at), unsafe.Add(src, at), lines, min(left, lines*line), left-at,
 				srcAhead+uintptr(at), dstAhead+uintptr(at), mode)

@@ -108,13 +108,13 @@ func (s *Set) addAVX2() {
 	s.Reverse[8] = reverse8AVX2
 	s.CopyLines = copyLinesAVX2
 	s.ReverseLines[1] = reverseLines1AVX2
-	s.ReverseStart[1] = reverseStart1AVX2
+	s.FlipPrefix[1] = flipPrefix1AVX2
 	s.ReverseLines[2] = reverseLines2AVX2
-	s.ReverseStart[2] = reverseStart2AVX2
+	s.FlipPrefix[2] = flipPrefix2AVX2
 	s.ReverseLines[4] = reverseLines4AVX2
-	s.ReverseStart[4] = reverseStart4AVX2
+	s.FlipPrefix[4] = flipPrefix4AVX2
 	s.ReverseLines[8] = reverseLines8AVX2
-	s.ReverseStart[8] = reverseStart8AVX2
+	s.FlipPrefix[8] = flipPrefix8AVX2
 	s.ReversePixels = reversePixelsAVX2
 	s.setSums(shape.Float32, 0, 4, sumRowsFloat32AVX2, sumColumnsFloat32AVX2)
 	s.Rows[shape.Float32][0] = orShort(4, sumRowsFloat32AVX2, s.Rows[shape.Float32][0])
@@ -235,13 +235,13 @@ func (s *Set) addAVX512() {
 	s.Reverse[8] = reverse8AVX512
 	s.CopyLines = copyLinesAVX512
 	s.ReverseLines[1] = reverseLines1AVX512
-	s.ReverseStart[1] = reverseStart1AVX512
+	s.FlipPrefix[1] = flipPrefix1AVX512
 	s.ReverseLines[2] = reverseLines2AVX512
-	s.ReverseStart[2] = reverseStart2AVX512
+	s.FlipPrefix[2] = flipPrefix2AVX512
 	s.ReverseLines[4] = reverseLines4AVX512
-	s.ReverseStart[4] = reverseStart4AVX512
+	s.FlipPrefix[4] = flipPrefix4AVX512
 	s.ReverseLines[8] = reverseLines8AVX512
-	s.ReverseStart[8] = reverseStart8AVX512
+	s.FlipPrefix[8] = flipPrefix8AVX512
 	s.ReversePixels = reversePixelsAVX512
 	s.setSums(shape.Float32, 0, 8, sumRowsFloat32AVX512, sumColumnsFloat32AVX512)
 	s.Rows[shape.Float32][0] = orShort(8, sumRowsFloat32AVX512, s.Rows[shape.Float32][0])
@@ -597,25 +597,25 @@ func copyLinesAVX2(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead uintpt
 func reverseLines1AVX2(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
-func reverseStart1AVX2(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)
+func flipPrefix1AVX2(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
 func reverseLines2AVX2(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
-func reverseStart2AVX2(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)
+func flipPrefix2AVX2(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
 func reverseLines4AVX2(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
-func reverseStart4AVX2(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)
+func flipPrefix4AVX2(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
 func reverseLines8AVX2(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
-func reverseStart8AVX2(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)
+func flipPrefix8AVX2(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
 func reversePixelsAVX2(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead uintptr, mode Mode)
@@ -924,25 +924,25 @@ func copyLinesAVX512(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead uint
 func reverseLines1AVX512(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
-func reverseStart1AVX512(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)
+func flipPrefix1AVX512(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
 func reverseLines2AVX512(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
-func reverseStart2AVX512(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)
+func flipPrefix2AVX512(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
 func reverseLines4AVX512(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
-func reverseStart4AVX512(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)
+func flipPrefix4AVX512(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
 func reverseLines8AVX512(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
-func reverseStart8AVX512(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)
+func flipPrefix8AVX512(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)
 
 //go:noescape
 func reversePixelsAVX512(dst, src unsafe.Pointer, lines int, srcAhead, dstAhead uintptr, mode Mode)

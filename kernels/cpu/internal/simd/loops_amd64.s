@@ -11937,9 +11937,9 @@ stream_done:
 	VZEROUPPER
 	RET
 
-// func reverseStart1AVX2(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// func flipPrefix1AVX2(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
 // Requires: AVX, AVX2, MMX+
-TEXT ·reverseStart1AVX2(SB), NOSPLIT, $0-64
+TEXT ·flipPrefix1AVX2(SB), NOSPLIT, $0-64
 	MOVQ           dst+0(FP), AX
 	MOVQ           src+8(FP), CX
 	MOVQ           end+32(FP), DX
@@ -12159,9 +12159,9 @@ stream_done:
 	VZEROUPPER
 	RET
 
-// func reverseStart2AVX2(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// func flipPrefix2AVX2(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
 // Requires: AVX, AVX2, MMX+
-TEXT ·reverseStart2AVX2(SB), NOSPLIT, $0-64
+TEXT ·flipPrefix2AVX2(SB), NOSPLIT, $0-64
 	MOVQ           dst+0(FP), AX
 	MOVQ           src+8(FP), CX
 	MOVQ           end+32(FP), DX
@@ -12363,9 +12363,9 @@ stream_done:
 	VZEROUPPER
 	RET
 
-// func reverseStart4AVX2(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// func flipPrefix4AVX2(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
 // Requires: AVX, AVX2, MMX+
-TEXT ·reverseStart4AVX2(SB), NOSPLIT, $0-64
+TEXT ·flipPrefix4AVX2(SB), NOSPLIT, $0-64
 	MOVQ           dst+0(FP), AX
 	MOVQ           src+8(FP), CX
 	MOVQ           end+32(FP), DX
@@ -12567,9 +12567,9 @@ stream_done:
 	VZEROUPPER
 	RET
 
-// func reverseStart8AVX2(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// func flipPrefix8AVX2(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
 // Requires: AVX, AVX2, MMX+
-TEXT ·reverseStart8AVX2(SB), NOSPLIT, $0-64
+TEXT ·flipPrefix8AVX2(SB), NOSPLIT, $0-64
 	MOVQ           dst+0(FP), AX
 	MOVQ           src+8(FP), CX
 	MOVQ           end+32(FP), DX
@@ -31168,9 +31168,9 @@ stream_done:
 	VZEROUPPER
 	RET
 
-// func reverseStart1AVX512(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// func flipPrefix1AVX512(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·reverseStart1AVX512(SB), NOSPLIT, $0-64
+TEXT ·flipPrefix1AVX512(SB), NOSPLIT, $0-64
 	MOVQ            dst+0(FP), AX
 	MOVQ            src+8(FP), CX
 	MOVQ            end+32(FP), DX
@@ -31338,9 +31338,9 @@ stream_done:
 	VZEROUPPER
 	RET
 
-// func reverseStart2AVX512(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// func flipPrefix2AVX512(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·reverseStart2AVX512(SB), NOSPLIT, $0-64
+TEXT ·flipPrefix2AVX512(SB), NOSPLIT, $0-64
 	MOVQ            dst+0(FP), AX
 	MOVQ            src+8(FP), CX
 	MOVQ            end+32(FP), DX
@@ -31508,9 +31508,9 @@ stream_done:
 	VZEROUPPER
 	RET
 
-// func reverseStart4AVX512(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// func flipPrefix4AVX512(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·reverseStart4AVX512(SB), NOSPLIT, $0-64
+TEXT ·flipPrefix4AVX512(SB), NOSPLIT, $0-64
 	MOVQ            dst+0(FP), AX
 	MOVQ            src+8(FP), CX
 	MOVQ            end+32(FP), DX
@@ -31678,9 +31678,9 @@ stream_done:
 	VZEROUPPER
 	RET
 
-// func reverseStart8AVX512(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
+// func flipPrefix8AVX512(dst uintptr, src uintptr, lines int, flipped int, end int, srcAhead uintptr, dstAhead uintptr, mode uintptr)
 // Requires: AVX, AVX512BW, AVX512F, MMX+
-TEXT ·reverseStart8AVX512(SB), NOSPLIT, $0-64
+TEXT ·flipPrefix8AVX512(SB), NOSPLIT, $0-64
 	MOVQ            dst+0(FP), AX
 	MOVQ            src+8(FP), CX
 	MOVQ            end+32(FP), DX

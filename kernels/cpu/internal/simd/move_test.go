@@ -167,14 +167,14 @@ func testLines(r *rig) {
 	}
 }
 
-func testReverseStart(r *rig) {
+func testFlipPrefix(r *rig) {
 	for _, width := range widths {
 		for flipped := 0; r.CopyLines != nil && flipped <= 3*Line; flipped += width {
 			lines := max((flipped+Line-1)/Line, flipped/width%4, 1)
 			src, end := r.input(1, shape.Uint8, (1+lines)*Line), Line+flipped
 			for _, mode := range r.modes(Stream) {
 				r.check(shape.Uint8, lines*Line, func(dst unsafe.Pointer) {
-					r.ReverseStart[width](dst, start(src[Line:]), lines, flipped, flipped, 0, 0, mode)
+					r.FlipPrefix[width](dst, start(src[Line:]), lines, flipped, flipped, 0, 0, mode)
 				}, func(want []byte) {
 					copy(want, src[Line:])
 					for i := 0; i < flipped; i += width {
@@ -190,12 +190,13 @@ func testReversePixels(r *rig) {
 	for lines := 3; r.ReversePixels != nil && lines <= 9; lines += 3 {
 		src := r.input(1, shape.Uint8, lines*Line)
 		for _, mode := range r.modes(Stream) {
-			r.check(shape.Uint8, len(src), func(dst unsafe.Pointer) { r.ReversePixels(dst, start(src), lines, 0, 0, mode) },
-				func(want []byte) {
-					for i := 0; i < len(src); i += 3 {
-						copy(want[i:i+3], src[len(src)-3-i:])
-					}
-				}, "lines", lines, "mode", mode)
+			r.check(shape.Uint8, len(src), func(dst unsafe.Pointer) {
+				r.ReversePixels(dst, start(src), lines, 0, 0, mode)
+			}, func(want []byte) {
+				for i := 0; i < len(src); i += 3 {
+					copy(want[i:i+3], src[len(src)-3-i:])
+				}
+			}, "lines", lines, "mode", mode)
 		}
 	}
 }

@@ -143,9 +143,9 @@ type Set struct {
 	ReverseLines ByWidth[LinesFunc]
 	// ReversePixels is ReverseLines for elements of three bytes. The lines are a multiple of three.
 	ReversePixels LinesFunc
-	// ReverseStart copies any number of lines, but for their first flipped bytes, which it reads backward from the
-	// offset end in src. It may read a line further back than those.
-	ReverseStart ByWidth[func(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)]
+	// FlipPrefix copies any number of lines, but for their first flipped bytes, which it reads backward from the offset
+	// end in src. Those are at most all of the lines, and it may read a line further back.
+	FlipPrefix ByWidth[func(dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode)]
 	// Fence makes streamed stores visible to other threads.
 	Fence func()
 }

@@ -40,7 +40,7 @@ func TestLoops(t *testing.T) {
 				{"sums", testSums}, {"bytesums", testByteSums}, {"rows", testReverseAndSplat}, {"transpose", testTranspose},
 				{"shuffle", testShuffle}, {"lines", testLines}, {"onehot", testOneHot},
 				{"prefixes", testReversePrefixes}, {"spread", testSpread}, {"keys", testKeys}, {"scores", testScores},
-				{"recenter", testRecenter}, {"pixels", testReversePixels}, {"start", testReverseStart},
+				{"recenter", testRecenter}, {"pixels", testReversePixels}, {"flip", testFlipPrefix},
 				{"pickbits", testPickBits}, {"flipsigns", testFlipSigns},
 			} {
 				t.Run(loop.name, func(t *testing.T) {

@@ -50,8 +50,8 @@ const (
 	patience     = 400 // the heats of rest for each that is wasted
 	shortestRest = 16
 
-	// A stint is judged by its last two heats. Plain stores leave their writing to whatever next needs room in the
-	// cache, so after a change of stores the true cost shows only when enough heats have gone before to fill it.
+	// A stint that runs its length is judged by its last two heats. Plain stores leave their writing to whatever next
+	// needs room in the cache, so after a change of stores the true cost shows only when enough heats have filled it.
 	shortStint = 2
 	longStint  = 6
 )
@@ -98,7 +98,7 @@ func (c *chooser) endHeat(cost float64) {
 	c.now, c.heats, c.lastHeat = c.now+1, c.heats+1, cost
 	if int(uint8(c.turn.Load())) != c.champion {
 		c.wasted += max(cost/c.before-1, 0)
-		if c.heats >= c.fewest || c.wasted > hopeless {
+		if c.heats >= c.fewest || c.isHopeless() {
 			c.bid = recent
 			c.startStint(c.champion)
 		}
@@ -116,6 +116,13 @@ func (c *chooser) endHeat(cost float64) {
 		c.challenger, c.wasted = next, 0
 		c.startStint(next)
 	}
+}
+
+// isHopeless reports whether to cut the challenger's stint short. The first heat after a change of stores may pay for
+// the champion's writing, so one that has lost before gets a second.
+func (c *chooser) isHopeless() bool {
+	unsettled := c.fewest == longStint && c.heats == 1 && c.rests[c.challenger].length > 0
+	return c.wasted > hopeless && c.lastHeat > c.before && !unsettled
 }
 
 // endDuel takes the cost of the champion's stint, and reports whether the challenger has taken over.

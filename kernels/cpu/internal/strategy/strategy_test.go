@@ -153,6 +153,27 @@ func TestTheWrongStoresCostAShortJobLittle(t *testing.T) {
 	}
 }
 
+func TestStreamingWinsThoughItFirstPaysForPlainStores(t *testing.T) {
+	m, lastPlain := newMachine(t, favouring(Strategy{}, 1.1)), 0
+	m.run("copy", 256*mib, 8192*mib)
+	m.cost = func(s Strategy) float64 {
+		switch {
+		case !s.Stream:
+			lastPlain = m.done
+			return 1
+		case m.done-lastPlain <= 9*mib:
+			return 1.3
+		}
+		return 0.7
+	}
+	m.run("copy", 256*mib, 65536*mib)
+	for s, share := range m.run("copy", 256*mib, 65536*mib) {
+		if !s.Stream && share > 0.05 {
+			t.Errorf("%v had %.2f of the work, though streaming is quicker", s, share)
+		}
+	}
+}
+
 func TestAClockThatStandsStillChangesNothing(t *testing.T) {
 	m := newMachine(t, func(Strategy) float64 { return 0 })
 	expectMostly(t, m.run("copy", 256*mib, 16384*mib), All[0], 1)

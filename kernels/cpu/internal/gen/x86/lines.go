@@ -16,7 +16,7 @@ func (v isa) lineMovers() {
 	for width := 1; width <= 8; width *= 2 {
 		install("s.ReverseLines[%d] = %s", width, function(fmt.Sprint("reverseLines", width, v.name), linesParams))
 		v.moveLines(v.repeat(reversedGroups(16, width)))
-		v.reverseStart(width)
+		v.flipPrefix(width)
 	}
 	v.reversePixels()
 }
@@ -52,10 +52,10 @@ func (v isa) moveLines(order vector) {
 	done()
 }
 
-// reverseStart writes the lines that are reversed, then the seam, and then those that are copied.
-func (v isa) reverseStart(width int) {
+// flipPrefix writes the lines that are reversed, then the seam, and then those that are copied.
+func (v isa) flipPrefix(width int) {
 	const params = "dst, src unsafe.Pointer, lines, flipped, end int, srcAhead, dstAhead uintptr, mode Mode"
-	install("s.ReverseStart[%d] = %s", width, function(fmt.Sprint("reverseStart", width, v.name), params))
+	install("s.FlipPrefix[%d] = %s", width, function(fmt.Sprint("flipPrefix", width, v.name), params))
 	dst, src, end, size, flipped := param("dst"), param("src"), param("end"), param("lines"), param("flipped")
 	srcAhead, dstAhead, order := param("srcAhead"), param("dstAhead"), v.repeat(reversedGroups(16, width))
 	seam, i, masks := copyOf(flipped), GP64(), GP64()
