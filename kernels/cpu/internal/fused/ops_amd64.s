@@ -8642,6 +8642,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -8939,132 +8947,8 @@ done:
 	VZEROUPPER
 	RET
 rest:
-	MOVQ Sweep_Strands(DX), AX
-	MOVQ Sweep_Strands(DX), AX
-	VMOVUPS Y8, 0(AX)
-	VMOVUPS Y9, 32(AX)
-	VMOVUPS Y10, 64(AX)
-	VMOVUPS Y11, 96(AX)
-	VMOVUPS Y12, 128(AX)
-	VMOVUPS Y13, 160(AX)
-	VMOVUPS Y14, 192(AX)
-	VMOVUPS Y15, 224(AX)
-	VMOVUPS Y8, 256(AX)
-	VMOVUPS Y9, 288(AX)
-	VMOVUPS Y10, 320(AX)
-	VMOVUPS Y11, 352(AX)
-	VMOVUPS Y12, 384(AX)
-	VMOVUPS Y13, 416(AX)
-	VMOVUPS Y14, 448(AX)
-	VMOVUPS Y15, 480(AX)
-	LEAQ 0(R10), R13
-	ANDQ $-16, R13
-	CMPQ R10, R13
-	JLE reached
-	LEAQ 32(R10), R13
-reached:
-	TESTQ $127, R9
-	JNE within
-	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served8
-	MOVQ Sweep_Fetches+Queue_Next(DX), AX
-	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Fetches+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item7
-	CMPQ R15, AX
-	JLE served8
-	LEAQ 0(R15), BX
-item7:
-	CMPQ Sweep_Near(DX), $0
-	JEQ far9
-	MOVQ Fetch_Base(AX), R15
-	MOVQ Sweep_Bases(DX)(R15*8), CX
-	ADDQ Fetch_Offset(AX), CX
-	MOVQ Fetch_Step(AX), R15
-	PREFETCHT0 0(CX)
-	PREFETCHT0 (CX)(R15*1)
-	PREFETCHT0 (CX)(R15*2)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT0 (CX)(R15*2)
-	JMP fetched10
-far9:
-	MOVQ Fetch_Base(AX), R15
-	MOVQ Sweep_Bases(DX)(R15*8), CX
-	ADDQ Fetch_Offset(AX), CX
-	MOVQ Fetch_Step(AX), R15
-	PREFETCHT1 0(CX)
-	PREFETCHT1 (CX)(R15*1)
-	PREFETCHT1 (CX)(R15*2)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 (CX)(R15*2)
-fetched10:
-	LEAQ Fetch__size(AX), AX
-	CMPQ AX, BX
-	JLT item7
-	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served8:
-	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served12
-	MOVQ Sweep_Backlog+Queue_Next(DX), AX
-	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Backlog+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item11
-	CMPQ R15, AX
-	JLE served12
-	LEAQ 0(R15), BX
-item11:
-	MOVQ Sweep_Shift(DX), CX
-	LEAQ (CX)(AX*1), CX
-	VMOVUPS 0(AX), Y0
-	VMOVUPS 32(AX), Y1
-	VMOVUPS 64(AX), Y2
-	VMOVUPS 96(AX), Y3
-	VMOVUPS 128(AX), Y4
-	VMOVUPS 160(AX), Y5
-	VMOVUPS 192(AX), Y6
-	VMOVUPS 224(AX), Y7
-	VMOVNTPS Y0, 0(CX)
-	VMOVNTPS Y1, 32(CX)
-	VMOVNTPS Y2, 64(CX)
-	VMOVNTPS Y3, 96(CX)
-	VMOVNTPS Y4, 128(CX)
-	VMOVNTPS Y5, 160(CX)
-	VMOVNTPS Y6, 192(CX)
-	VMOVNTPS Y7, 224(CX)
-	LEAQ 256(AX), AX
-	CMPQ AX, BX
-	JLT item11
-	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served12:
-within:
-	LEAQ Instruction__size(R11), SI
-	LEAQ 64(R9), CX
-	CMPQ R13, CX
-	JLT unit
-	CMPQ R10, CX
-	JLT ragged13
-	JMP entry_whole(SI)
-ragged13:
-	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
-	LEAQ -64(R10), R9
-overruns14:
-	JMP entry_whole(SI)
-unit:
-	LEAQ 16(R9), CX
-	CMPQ R10, CX
-	JLT ragged15
-	JMP entry_unit(SI)
-ragged15:
-	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns16
-	LEAQ -16(R10), R9
-overruns16:
-	JMP entry_unit(SI)
+	LEAQ 0(R13), R9
+	JMP columns
 
 DATA ·setAVX2+(Set_loops+3*loop__size+loop_key)(SB)/8, $(((((0*256+const_StartSum*4+0)*256+const_Load*4+0)*256+const_Sub*4+1)*256+const_Exp*4+0)*256+const_Store*4+0)
 DATA ·setAVX2+(Set_loops+3*loop__size+loop_start)(SB)/8, $StartSumLoadSub1ExpStore_AVX2<>(SB)
@@ -9994,6 +9878,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -10334,6 +10226,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -10699,6 +10599,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -11039,6 +10947,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -11472,6 +11388,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -11793,6 +11717,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -12139,6 +12071,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -12642,6 +12582,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -13170,6 +13118,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -20989,6 +20945,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -21237,116 +21201,8 @@ done:
 	VZEROUPPER
 	RET
 rest:
-	MOVQ Sweep_Strands(DX), AX
-	MOVQ Sweep_Strands(DX), AX
-	VMOVUPS Z8, 0(AX)
-	VMOVUPS Z9, 64(AX)
-	VMOVUPS Z10, 128(AX)
-	VMOVUPS Z11, 192(AX)
-	VMOVUPS Z12, 256(AX)
-	VMOVUPS Z13, 320(AX)
-	VMOVUPS Z14, 384(AX)
-	VMOVUPS Z15, 448(AX)
-	LEAQ 0(R10), R13
-	ANDQ $-16, R13
-	CMPQ R10, R13
-	JLE reached
-	LEAQ 64(R10), R13
-reached:
-	TESTQ $127, R9
-	JNE within
-	CMPQ Sweep_Fetches+Queue_Pace(DX), $0
-	JEQ served8
-	MOVQ Sweep_Fetches+Queue_Next(DX), AX
-	MOVQ Sweep_Fetches+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Fetches+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item7
-	CMPQ R15, AX
-	JLE served8
-	LEAQ 0(R15), BX
-item7:
-	CMPQ Sweep_Near(DX), $0
-	JEQ far9
-	MOVQ Fetch_Base(AX), R15
-	MOVQ Sweep_Bases(DX)(R15*8), CX
-	ADDQ Fetch_Offset(AX), CX
-	MOVQ Fetch_Step(AX), R15
-	PREFETCHT0 0(CX)
-	PREFETCHT0 (CX)(R15*1)
-	PREFETCHT0 (CX)(R15*2)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT0 (CX)(R15*2)
-	JMP fetched10
-far9:
-	MOVQ Fetch_Base(AX), R15
-	MOVQ Sweep_Bases(DX)(R15*8), CX
-	ADDQ Fetch_Offset(AX), CX
-	MOVQ Fetch_Step(AX), R15
-	PREFETCHT1 0(CX)
-	PREFETCHT1 (CX)(R15*1)
-	PREFETCHT1 (CX)(R15*2)
-	LEAQ (CX)(R15*1), CX
-	PREFETCHT1 (CX)(R15*2)
-fetched10:
-	LEAQ Fetch__size(AX), AX
-	CMPQ AX, BX
-	JLT item7
-	MOVQ AX, Sweep_Fetches+Queue_Next(DX)
-served8:
-	CMPQ Sweep_Backlog+Queue_Pace(DX), $0
-	JEQ served12
-	MOVQ Sweep_Backlog+Queue_Next(DX), AX
-	MOVQ Sweep_Backlog+Queue_Pace(DX), BX
-	LEAQ (BX)(AX*1), BX
-	MOVQ Sweep_Backlog+Queue_End(DX), R15
-	CMPQ BX, R15
-	JLE item11
-	CMPQ R15, AX
-	JLE served12
-	LEAQ 0(R15), BX
-item11:
-	MOVQ Sweep_Shift(DX), CX
-	LEAQ (CX)(AX*1), CX
-	VMOVUPS 0(AX), Z0
-	VMOVUPS 64(AX), Z1
-	VMOVUPS 128(AX), Z2
-	VMOVUPS 192(AX), Z3
-	VMOVNTPS Z0, 0(CX)
-	VMOVNTPS Z1, 64(CX)
-	VMOVNTPS Z2, 128(CX)
-	VMOVNTPS Z3, 192(CX)
-	LEAQ 256(AX), AX
-	CMPQ AX, BX
-	JLT item11
-	MOVQ AX, Sweep_Backlog+Queue_Next(DX)
-served12:
-within:
-	LEAQ Instruction__size(R11), SI
-	LEAQ 128(R9), CX
-	CMPQ R13, CX
-	JLT unit
-	CMPQ R10, CX
-	JLT ragged13
-	JMP entry_whole(SI)
-ragged13:
-	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns14
-	LEAQ -128(R10), R9
-overruns14:
-	JMP entry_whole(SI)
-unit:
-	LEAQ 16(R9), CX
-	CMPQ R10, CX
-	JLT ragged15
-	JMP entry_unit(SI)
-ragged15:
-	CMPQ Sweep_StepsBack(DX), $0
-	JEQ overruns16
-	LEAQ -16(R10), R9
-overruns16:
-	JMP entry_unit(SI)
+	LEAQ 0(R13), R9
+	JMP columns
 
 DATA ·setAVX512+(Set_loops+3*loop__size+loop_key)(SB)/8, $(((((0*256+const_StartSum*4+0)*256+const_Load*4+0)*256+const_Sub*4+1)*256+const_Exp*4+0)*256+const_Store*4+0)
 DATA ·setAVX512+(Set_loops+3*loop__size+loop_start)(SB)/8, $StartSumLoadSub1ExpStore_AVX512<>(SB)
@@ -21940,6 +21796,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -22208,6 +22072,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -22491,6 +22363,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -22759,6 +22639,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -23069,6 +22957,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -23325,6 +23221,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -23596,6 +23500,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -23948,6 +23860,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13
@@ -24315,6 +24235,14 @@ done:
 	VZEROUPPER
 	RET
 rest:
+	CMPQ Sweep_StepsBack(DX), $0
+	JEQ separately
+	LEAQ 64(R9), CX
+	CMPQ R10, CX
+	JLT separately
+	LEAQ 0(R13), R9
+	JMP columns
+separately:
 	LEAQ 0(R10), R13
 	ANDQ $-16, R13
 	CMPQ R10, R13

@@ -14318,6 +14318,14 @@ served2:
 done:
 	RET
 rest:
+	MOVD Sweep_StepsBack(R0), R12
+	CBZ R12, separately
+	ADD $64, R5, R12
+	CMP R12, R6
+	BLT separately
+	ADD $0, R8, R5
+	JMP columns
+separately:
 	ADD $0, R6, R8
 	AND $-16, R8
 	CMP R8, R6
@@ -14713,127 +14721,8 @@ served2:
 done:
 	RET
 rest:
-	MOVD Sweep_Strands(R0), R9
-	MOVD Sweep_Strands(R0), R9
-	FMOVQ F16, 0(R9)
-	FMOVQ F17, 16(R9)
-	FMOVQ F18, 32(R9)
-	FMOVQ F19, 48(R9)
-	FMOVQ F20, 64(R9)
-	FMOVQ F21, 80(R9)
-	FMOVQ F22, 96(R9)
-	FMOVQ F23, 112(R9)
-	FMOVQ F24, 128(R9)
-	FMOVQ F25, 144(R9)
-	FMOVQ F26, 160(R9)
-	FMOVQ F27, 176(R9)
-	FMOVQ F16, 192(R9)
-	FMOVQ F17, 208(R9)
-	FMOVQ F18, 224(R9)
-	FMOVQ F19, 240(R9)
-	FMOVQ F20, 256(R9)
-	FMOVQ F21, 272(R9)
-	FMOVQ F22, 288(R9)
-	FMOVQ F23, 304(R9)
-	FMOVQ F24, 320(R9)
-	FMOVQ F25, 336(R9)
-	FMOVQ F26, 352(R9)
-	FMOVQ F27, 368(R9)
-	FMOVQ F16, 384(R9)
-	FMOVQ F17, 400(R9)
-	FMOVQ F18, 416(R9)
-	FMOVQ F19, 432(R9)
-	FMOVQ F20, 448(R9)
-	FMOVQ F21, 464(R9)
-	FMOVQ F22, 480(R9)
-	FMOVQ F23, 496(R9)
-	ADD $0, R6, R8
-	AND $-16, R8
-	CMP R8, R6
-	BLE reached
-	ADD $32, R6, R8
-reached:
-	TST $127, R5
-	BNE within
-	MOVD Sweep_Fetches+Queue_Pace(R0), R12
-	CBZ R12, served6
-	MOVD Sweep_Fetches+Queue_Next(R0), R9
-	MOVD Sweep_Fetches+Queue_Pace(R0), R10
-	ADD R9<<0, R10
-	MOVD Sweep_Fetches+Queue_End(R0), R11
-	CMP R11, R10
-	BLE item5
-	CMP R9, R11
-	BLE served6
-	ADD $0, R11, R10
-item5:
-	MOVD Sweep_Near(R0), R12
-	CBZ R12, far7
-	MOVD Fetch_Base(R9), R11
-	ADD $Sweep_Bases, R0, R12
-	MOVD (R12)(R11<<3), R12
-	MOVD Fetch_Offset(R9), R11
-	ADD R11<<0, R12
-	MOVD Fetch_Step(R9), R11
-	PRFM (R12), PLDL1KEEP
-	ADD R11<<0, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R11<<0, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R11<<0, R12
-	PRFM (R12), PLDL1KEEP
-	ADD R11<<0, R12
-	JMP fetched8
-far7:
-	MOVD Fetch_Base(R9), R11
-	ADD $Sweep_Bases, R0, R12
-	MOVD (R12)(R11<<3), R12
-	MOVD Fetch_Offset(R9), R11
-	ADD R11<<0, R12
-	MOVD Fetch_Step(R9), R11
-	PRFM (R12), PLDL2KEEP
-	ADD R11<<0, R12
-	PRFM (R12), PLDL2KEEP
-	ADD R11<<0, R12
-	PRFM (R12), PLDL2KEEP
-	ADD R11<<0, R12
-	PRFM (R12), PLDL2KEEP
-	ADD R11<<0, R12
-fetched8:
-	ADD $Fetch__size, R9, R9
-	CMP R10, R9
-	BLT item5
-	MOVD R9, Sweep_Fetches+Queue_Next(R0)
-served6:
-within:
-	ADD $Instruction__size, R2, R3
-	ADD $64, R5, R12
-	CMP R12, R8
-	BLT unit
-	CMP R12, R6
-	BLT ragged9
-	MOVD entry_whole(R3), R12
-	JMP (R12)
-ragged9:
-	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns10
-	ADD $-64, R6, R5
-overruns10:
-	MOVD entry_whole(R3), R12
-	JMP (R12)
-unit:
-	ADD $16, R5, R12
-	CMP R12, R6
-	BLT ragged11
-	MOVD entry_unit(R3), R12
-	JMP (R12)
-ragged11:
-	MOVD Sweep_StepsBack(R0), R12
-	CBZ R12, overruns12
-	ADD $-16, R6, R5
-overruns12:
-	MOVD entry_unit(R3), R12
-	JMP (R12)
+	ADD $0, R8, R5
+	JMP columns
 
 DATA ·setNEON+(Set_loops+3*loop__size+loop_key)(SB)/8, $(((((0*256+const_StartSum*4+0)*256+const_Load*4+0)*256+const_Sub*4+1)*256+const_Exp*4+0)*256+const_Store*4+0)
 DATA ·setNEON+(Set_loops+3*loop__size+loop_start)(SB)/8, $StartSumLoadSub1ExpStore_NEON<>(SB)
@@ -16531,6 +16420,14 @@ served2:
 done:
 	RET
 rest:
+	MOVD Sweep_StepsBack(R0), R12
+	CBZ R12, separately
+	ADD $64, R5, R12
+	CMP R12, R6
+	BLT separately
+	ADD $0, R8, R5
+	JMP columns
+separately:
 	ADD $0, R6, R8
 	AND $-16, R8
 	CMP R8, R6
@@ -16924,6 +16821,14 @@ served2:
 done:
 	RET
 rest:
+	MOVD Sweep_StepsBack(R0), R12
+	CBZ R12, separately
+	ADD $64, R5, R12
+	CMP R12, R6
+	BLT separately
+	ADD $0, R8, R5
+	JMP columns
+separately:
 	ADD $0, R6, R8
 	AND $-16, R8
 	CMP R8, R6
@@ -17390,6 +17295,14 @@ served2:
 done:
 	RET
 rest:
+	MOVD Sweep_StepsBack(R0), R12
+	CBZ R12, separately
+	ADD $64, R5, R12
+	CMP R12, R6
+	BLT separately
+	ADD $0, R8, R5
+	JMP columns
+separately:
 	ADD $0, R6, R8
 	AND $-16, R8
 	CMP R8, R6
@@ -17719,6 +17632,14 @@ served2:
 done:
 	RET
 rest:
+	MOVD Sweep_StepsBack(R0), R12
+	CBZ R12, separately
+	ADD $64, R5, R12
+	CMP R12, R6
+	BLT separately
+	ADD $0, R8, R5
+	JMP columns
+separately:
 	ADD $0, R6, R8
 	AND $-16, R8
 	CMP R8, R6
@@ -18253,6 +18174,14 @@ served2:
 done:
 	RET
 rest:
+	MOVD Sweep_StepsBack(R0), R12
+	CBZ R12, separately
+	ADD $64, R5, R12
+	CMP R12, R6
+	BLT separately
+	ADD $0, R8, R5
+	JMP columns
+separately:
 	ADD $0, R6, R8
 	AND $-16, R8
 	CMP R8, R6
@@ -18663,6 +18592,14 @@ served2:
 done:
 	RET
 rest:
+	MOVD Sweep_StepsBack(R0), R12
+	CBZ R12, separately
+	ADD $64, R5, R12
+	CMP R12, R6
+	BLT separately
+	ADD $0, R8, R5
+	JMP columns
+separately:
 	ADD $0, R6, R8
 	AND $-16, R8
 	CMP R8, R6
@@ -19082,6 +19019,14 @@ served2:
 done:
 	RET
 rest:
+	MOVD Sweep_StepsBack(R0), R12
+	CBZ R12, separately
+	ADD $64, R5, R12
+	CMP R12, R6
+	BLT separately
+	ADD $0, R8, R5
+	JMP columns
+separately:
 	ADD $0, R6, R8
 	AND $-16, R8
 	CMP R8, R6
@@ -19792,6 +19737,14 @@ served2:
 done:
 	RET
 rest:
+	MOVD Sweep_StepsBack(R0), R12
+	CBZ R12, separately
+	ADD $64, R5, R12
+	CMP R12, R6
+	BLT separately
+	ADD $0, R8, R5
+	JMP columns
+separately:
 	ADD $0, R6, R8
 	AND $-16, R8
 	CMP R8, R6
@@ -20543,6 +20496,14 @@ served2:
 done:
 	RET
 rest:
+	MOVD Sweep_StepsBack(R0), R12
+	CBZ R12, separately
+	ADD $64, R5, R12
+	CMP R12, R6
+	BLT separately
+	ADD $0, R8, R5
+	JMP columns
+separately:
 	ADD $0, R6, R8
 	AND $-16, R8
 	CMP R8, R6

@@ -95,6 +95,10 @@ func (w *writer) loop(members []member) {
 	w.nextRow()
 
 	w.out.label("rest")
+	w.stepBack(r)
+	if r.op == "Max" {
+		return
+	}
 	if strands := w.strands(r, members); r.op != "" && strands[0].kind == register {
 		for i, to := range w.storedStrands(r) {
 			if strands[i].kind == register {
@@ -104,6 +108,24 @@ func (w *writer) loop(members []member) {
 	}
 	w.findReach()
 	w.nextStretch()
+}
+
+// stepBack goes round the loop once more, so that it ends with the row, if that does no harm and much of a turn is
+// left. A maximum may always take some columns twice, and a sum never.
+func (w *writer) stepBack(r reduction) {
+	if r.op == "Add" {
+		return
+	}
+	if r.op == "" {
+		w.branchIfZero(sweep, "Sweep_StepsBack", "separately")
+		w.offset(t, column, row.Strands/2)
+		w.branch(end, "<", t, "separately")
+	}
+	w.offset(column, reach, 0)
+	w.goTo("columns")
+	if r.op == "" {
+		w.out.label("separately")
+	}
 }
 
 func operandCount(op string) int {
