@@ -120,7 +120,7 @@ func (m *Move) joinRows(c *Carrier, dst, src unsafe.Pointer, bytes int) {
 	rows, staged := m.axes[tile.RowAxis], c.spooled.Start()
 	// A batch is whole lines if it can be, and otherwise long, to have few ragged ends.
 	batch := tile.CeilDiv(tile.UsualBytes, bytes)
-	if unit := simd.Line / min(bytes&-bytes, simd.Line); unit*bytes <= tile.ScratchBytes/2 {
+	if unit := tile.StepsToAlign(bytes, simd.Line); unit*bytes <= tile.ScratchBytes/2 {
 		if edge := uintptr(dst) + uintptr(max(0, -rows.Dst)); edge%simd.Line == 0 {
 			batch = tile.CeilDiv(2*VisitBytes, bytes)
 		}

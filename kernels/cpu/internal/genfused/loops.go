@@ -56,7 +56,7 @@ func (w *writer) rowStart(which int) string {
 	return fmt.Sprintf("Sweep_places+%d", 8*(2*w.place+which))
 }
 
-// loop takes a row row.Strands columns at a time, and leaves what is left of it to the separate ops.
+// loop takes a row row.Strands columns at a time.
 func (w *writer) loop(members []member) {
 	w.x, w.place = firstRegisters(w.accumulator), 0
 	r := reductions[slices.IndexFunc(reductions, func(r reduction) bool { return "Start"+r.name == members[0].name })]
@@ -95,37 +95,37 @@ func (w *writer) loop(members []member) {
 	w.nextRow()
 
 	w.out.label("rest")
-	w.stepBack(r)
-	if r.op == "Max" {
-		return
+	w.restOfRow(r, members)
+}
+
+// restOfRow takes the columns after a loop's last whole turn. It steps back for one more turn that ends with the row,
+// if repeating some columns does no harm, and otherwise leaves them to the separate ops.
+func (w *writer) restOfRow(r reduction, members []member) {
+	stepBack := func() {
+		w.offset(column, reach, 0)
+		w.goTo("columns")
 	}
-	if strands := w.strands(r, members); r.op != "" && strands[0].kind == register {
-		for i, to := range w.storedStrands(r) {
-			if strands[i].kind == register {
-				w.store(to, strands[i], false)
+	switch r.op {
+	case "Max":
+		stepBack()
+		return
+	case "": // only if the sweep allows it, and half of a turn is left
+		w.branchIfZero(sweep, "Sweep_StepsBack", "separately")
+		w.offset(t, column, row.Strands/2)
+		w.branch(end, "<", t, "separately")
+		stepBack()
+		w.out.label("separately")
+	default: // the separate ops find a sum's strands in memory
+		if strands := w.strands(r, members); strands[0].kind == register {
+			for i, to := range w.storedStrands(r) {
+				if strands[i].kind == register {
+					w.store(to, strands[i], false)
+				}
 			}
 		}
 	}
 	w.findReach()
 	w.nextStretch()
-}
-
-// stepBack goes round the loop once more, so that it ends with the row, if that does no harm and much of a turn is
-// left. A maximum may always take some columns twice, and a sum never.
-func (w *writer) stepBack(r reduction) {
-	if r.op == "Add" {
-		return
-	}
-	if r.op == "" {
-		w.branchIfZero(sweep, "Sweep_StepsBack", "separately")
-		w.offset(t, column, row.Strands/2)
-		w.branch(end, "<", t, "separately")
-	}
-	w.offset(column, reach, 0)
-	w.goTo("columns")
-	if r.op == "" {
-		w.out.label("separately")
-	}
 }
 
 func operandCount(op string) int {

@@ -125,7 +125,7 @@ func (x *x86) branchIfAny(a word, bits int, label string) {
 	x.do("JNE", label)
 }
 
-func viewField(name string) string { return fmt.Sprintf("%s(%s*1)", field(views, name), x86Words[t]) }
+func viewField(name string) string { return name + indexed(views, t, 1) }
 
 func (x *x86) locate(dst word, operand string) {
 	x.read(t, current, operand)

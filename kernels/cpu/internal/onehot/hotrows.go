@@ -18,7 +18,7 @@ func (p *plan) planHotRows() bool {
 		return false
 	}
 	p.canvasRows = canvasBytes / rowBytes
-	if unit := simd.Line / min(rowBytes&-rowBytes, simd.Line); unit <= p.canvasRows { // whole cache lines
+	if unit := tile.StepsToAlign(rowBytes, simd.Line); unit <= p.canvasRows {
 		p.canvasRows -= p.canvasRows % unit
 	}
 	const canvases = 16

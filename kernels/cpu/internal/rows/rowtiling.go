@@ -187,7 +187,7 @@ func (t *rowTiling) take(c *row.Call, axis *row.Axis, slot, most int) {
 	// Whole blocks keep the tiles of a contiguous operand aligned.
 	if inner := t.full.Volume(); extent < axis.Len {
 		for _, block := range [...]int{simd.Block, fused.Unit} {
-			if unit := block / min(inner&-inner, block); extent >= unit {
+			if unit := tile.StepsToAlign(inner, block); extent >= unit {
 				extent -= extent % unit
 				break
 			}

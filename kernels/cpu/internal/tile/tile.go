@@ -105,5 +105,8 @@ func Abs(n int) int { return max(n, -n) }
 // CeilDiv returns how many pieces of d it takes to cover n.
 func CeilDiv(n, d int) int { return (n + d - 1) / d }
 
+// StepsToAlign returns the fewest steps of a size that add up to whole blocks. A block is a power of two.
+func StepsToAlign(size, block int) int { return block / min(size&-size, block) }
+
 // RoundUp returns the least multiple of unit that covers n.
 func RoundUp(n, unit int) int { return CeilDiv(n, unit) * unit }

@@ -21,6 +21,14 @@ func (v isa) lineMovers() {
 	v.reversePixels()
 }
 
+// fetchLine prefetches a line of the source, and one of the destination in the body with plain stores.
+func fetchLine(label string, src, dst Mem) {
+	PREFETCHT0(src)
+	if label == plainStores {
+		PREFETCHT0(dst)
+	}
+}
+
 // moveLines writes a LinesFunc. Given the order of each 16 bytes, it reverses: it reads forward and writes backward.
 func (v isa) moveLines(order vector) {
 	dst, src, lines := param("dst"), param("src"), param("lines")
@@ -34,10 +42,7 @@ func (v isa) moveLines(order vector) {
 	}
 	v.eitherStore("stream", param("mode"), func(label string, store storer) {
 		times(label, lines, func() {
-			PREFETCHT0(indexed(srcAhead, i, 1, 0))
-			if label == plainStores {
-				PREFETCHT0(indexed(dstAhead, i, 1, 0))
-			}
+			fetchLine(label, indexed(srcAhead, i, 1, 0), indexed(dstAhead, i, 1, 0))
 			for offset := 0; offset < line; offset += v.bytes {
 				if x := v.load(indexed(src, i, 1, offset)); order == nil {
 					store(at(dst, offset), x)
@@ -75,10 +80,7 @@ func (v isa) flipPrefix(width int) {
 			CMPQ(i, limit)
 			JGE(LabelRef(label + part + "_done"))
 			Label(label + part)
-			PREFETCHT0(indexed(srcAhead, i, 1, 0))
-			if label == plainStores {
-				PREFETCHT0(indexed(dstAhead, i, 1, 0))
-			}
+			fetchLine(label, indexed(srcAhead, i, 1, 0), indexed(dstAhead, i, 1, 0))
 			for offset := 0; offset < line; offset += v.bytes {
 				store(indexed(dst, i, 1, offset), value(offset))
 			}
@@ -140,10 +142,7 @@ func (v isa) reversePixels() {
 		whileLeft(label, lines, 3, func() {
 			for offset := 0; offset < turn; offset += v.bytes {
 				if offset%line == 0 {
-					PREFETCHT0(at(srcAhead, offset))
-				}
-				if offset%line == 0 && label == plainStores {
-					PREFETCHT0(at(dstAhead, offset))
+					fetchLine(label, at(srcAhead, offset), at(dstAhead, offset))
 				}
 				x := v.load(at(src, offset))
 				earlier, later := moved(x, offset, -2), moved(x, offset, 2)
