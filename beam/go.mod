@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/apache/beam/sdks/v2 v2.78.0
 	github.com/parquet-go/parquet-go v0.32.1
-	github.com/tadpole/tadpole v0.0.0-20261231044053-26a97c4bfb43
+	github.com/tadpole/tadpole v0.0.0-20261231045826-17e56ffaf67a
 )
 
 require (
